@@ -1,0 +1,3 @@
+//! The class-file format.
+
+#![forbid(unsafe_code)]
