@@ -1,4 +1,4 @@
-//! The class-file format: a zero-copy parser, the format checks of JVMS 4.8, and the instruction reader.
+//! The class-file format: a zero-copy parser, the format checks of JVMS 4.8, and the bytecode verifier.
 //!
 //! This crate knows nothing of loaders or heaps. Every view borrows the class file's bytes, and no input makes
 //! [`parse`] panic or take more than `O(n log n)` time.
@@ -17,6 +17,7 @@ mod name;
 mod parse;
 mod pool;
 mod reader;
+pub mod verify;
 
 pub use access::Access;
 pub use annotations::annotation_types;
