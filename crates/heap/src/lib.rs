@@ -1,0 +1,46 @@
+//! A generational heap with HotSpot's seven classic collectors, for any runtime with exact roots.
+//!
+//! The embedder implements [`Runtime`], builds a [`Heap`] from a [`Config`], describes its objects as [`Shape`]s and
+//! attaches a [`Mutator`] for each thread. The heap knows nothing of Java.
+//!
+//! Each mechanism exists once: `evacuate`, `mark`, `compact` and `sweep`. The two plans in `plan` compose them,
+//! and the pure functions in [`policy`] decide when, how much and why.
+
+#![warn(missing_docs)]
+#![allow(dead_code, reason = "the collectors that use the mechanisms come next")]
+
+mod access;
+mod address;
+mod barrier;
+mod config;
+mod cycle;
+pub mod event;
+pub mod header;
+mod heap;
+mod mutator;
+mod object;
+mod os;
+mod pause;
+mod plan;
+pub mod policy;
+mod references;
+mod roots;
+mod runtime;
+mod shape;
+mod stats;
+mod tables;
+mod verify;
+mod work;
+
+pub use address::{Address, Encoding, ObjRef, Span};
+pub use barrier::Barriers;
+pub use config::{CmsConfig, Collectors, Config, G1Config, KB, MB, ParallelConfig, Stress};
+pub use event::{Cause, Event, Usage};
+pub use heap::{Heap, HeapError, OutOfMemory};
+pub use mutator::Mutator;
+pub use object::Obj;
+pub use pause::World;
+pub use roots::{Root, RootSlot, Strength};
+pub use runtime::{RootVisitor, Runtime};
+pub use shape::{DescriptorFields, ReferenceFields, ReferenceKind, Shape, ShapeId};
+pub use stats::{CollectorStats, Pool};

@@ -1,0 +1,290 @@
+//! The table that a header's shape id indexes: all that a collector reads to size and scan an object.
+//!
+//! An entry is written before its id is handed out and stays valid until no object, live or dead, can have that id:
+//! card scans walk dead objects, so an unloaded shape waits until they have been swept or compacted away.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::Table;
+use crate::address::Slot;
+use crate::header::{self, ARRAY_DATA_OFFSET, REFERENCE_BYTES};
+use crate::{DescriptorFields, Encoding, ObjRef, ReferenceFields, ReferenceKind, Shape, ShapeId, Span};
+
+/// The offsets below this are in a layout's mask.
+const MASK_BYTES: usize = 64 * REFERENCE_BYTES;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Form {
+    /// Shape zero, and any id that is not in use.
+    Filler = 0,
+    /// An instance whose references are all in the mask.
+    Plain,
+    PrimitiveArray,
+    ReferenceArray,
+    /// An instance with references beyond the mask.
+    Wide,
+    Reference,
+    Descriptor,
+}
+
+#[repr(C, align(32))]
+pub struct Layout {
+    /// Bit `n` is set if there is a strong reference at offset `4 * n`.
+    pub mask: u64,
+    /// An instance's aligned size, or the size of a descriptor's fixed part.
+    pub size: u32,
+    pub form: Form,
+    pub element_shift: u8,
+    /// False only during marking, for a shape that can die and has not been found live.
+    pub live: AtomicBool,
+    pub kind: ReferenceKind,
+    /// A reference object's or a descriptor's special offsets.
+    special: [u16; 4],
+    /// The strong references beyond the mask. Boxed twice to take one word.
+    far: Option<Box<Box<[u32]>>>,
+}
+
+impl Layout {
+    fn new(shape: Shape<'_>, encoding: Encoding) -> Self {
+        let mut layout = Self::unused();
+        let (size, mut offsets) = match shape {
+            Shape::Instance { size, references } => {
+                layout.form = Form::Plain;
+                (size, references.to_vec())
+            }
+            Shape::PrimitiveArray { element_shift } => {
+                (layout.form, layout.element_shift) = (Form::PrimitiveArray, element_shift);
+                (0, Vec::new())
+            }
+            Shape::ReferenceArray => {
+                (layout.form, layout.element_shift) = (Form::ReferenceArray, REFERENCE_BYTES.ilog2() as u8);
+                (0, Vec::new())
+            }
+            Shape::Reference { size, references, kind, fields } => {
+                (layout.form, layout.kind) = (Form::Reference, kind);
+                layout.special = [fields.referent, fields.discovered, fields.next, fields.timestamp];
+                let all = references.iter().copied().chain([fields.discovered.into(), fields.next.into()]);
+                (size, all.filter(|&offset| offset != fields.referent.into()).collect())
+            }
+            Shape::Descriptor { size, references, fields } => {
+                layout.form = Form::Descriptor;
+                layout.special = [fields.size, fields.reference_count, fields.described, 0];
+                (size, references.to_vec())
+            }
+        };
+        offsets.sort_unstable();
+        offsets.dedup();
+        for &offset in &offsets {
+            let inside = offset as usize >= header::BYTES && offset as usize + REFERENCE_BYTES <= size as usize;
+            assert!(inside && offset.is_multiple_of(4), "no reference can lie at offset {offset} of {size} bytes");
+        }
+        let (near, far) = offsets.split_at(offsets.partition_point(|&offset| (offset as usize) < MASK_BYTES));
+        layout.mask = near.iter().fold(0, |mask, &offset| mask | 1 << (offset as usize / REFERENCE_BYTES));
+        layout.far = (!far.is_empty()).then(|| Box::new(far.into()));
+        if layout.form == Form::Plain && layout.far.is_some() {
+            layout.form = Form::Wide;
+        }
+        let aligned = encoding.align(header::BYTES.max(size as usize)) as u32;
+        layout.size = if layout.form == Form::Descriptor { size } else { aligned };
+        *layout.live.get_mut() = true;
+        layout
+    }
+
+    fn unused() -> Self {
+        let (form, kind, live) = (Form::Filler, ReferenceKind::Soft, AtomicBool::new(false));
+        Self { mask: 0, size: 0, form, element_shift: 0, live, kind, special: [0; 4], far: None }
+    }
+
+    #[inline(always)]
+    pub fn reference_fields(&self) -> ReferenceFields {
+        let [referent, discovered, next, timestamp] = self.special;
+        ReferenceFields { referent, discovered, next, timestamp }
+    }
+
+    pub fn descriptor_fields(&self) -> DescriptorFields {
+        let [size, reference_count, described, _] = self.special;
+        DescriptorFields { size, reference_count, described }
+    }
+
+    #[inline(always)]
+    pub fn array_size(&self, length: u32, encoding: Encoding) -> usize {
+        encoding.align(ARRAY_DATA_OFFSET + ((length as usize) << self.element_shift))
+    }
+
+    #[inline(always)]
+    pub fn size_of(&self, object: ObjRef, header: u64, encoding: Encoding) -> usize {
+        if self.form == Form::Plain {
+            self.size as usize
+        } else if matches!(self.form, Form::PrimitiveArray | Form::ReferenceArray) {
+            self.array_size(object.length(), encoding)
+        } else if self.form == Form::Filler {
+            (header::payload(header) as usize) << encoding.shift
+        } else if self.form == Form::Descriptor {
+            object.u32_at(self.descriptor_fields().size.into()).load(Relaxed) as usize
+        } else {
+            self.size as usize
+        }
+    }
+
+    /// The shape that a descriptor keeps alive.
+    pub fn described(&self, object: ObjRef) -> Option<ShapeId> {
+        let field = (self.form == Form::Descriptor).then(|| self.descriptor_fields().described)?;
+        ShapeId::new(object.u32_at(field.into()).load(Relaxed))
+    }
+
+    /// Calls `visit` with the offset of each reference in the mask.
+    #[inline(always)]
+    pub fn near_fields(&self, mut visit: impl FnMut(usize)) {
+        let mut mask = self.mask;
+        while mask != 0 {
+            visit(mask.trailing_zeros() as usize * REFERENCE_BYTES);
+            mask &= mask - 1;
+        }
+    }
+
+    /// Calls `visit` with each strong field: every slot but a referent and an array's elements.
+    #[inline(always)]
+    pub fn fields(&self, object: ObjRef, mut visit: impl FnMut(Slot)) {
+        self.near_fields(|offset| visit(object.slot(offset)));
+        if let Some(far) = &self.far {
+            far.iter().for_each(|&offset| visit(object.slot(offset as usize)));
+        }
+        if self.form == Form::Descriptor {
+            let count = object.u32_at(self.descriptor_fields().reference_count.into()).load(Relaxed) as usize;
+            slots(Span::at(object.address() + self.size as usize, count * REFERENCE_BYTES)).for_each(visit);
+        }
+    }
+
+    #[inline(always)]
+    pub fn referent(&self, object: ObjRef) -> Slot {
+        object.slot(self.reference_fields().referent.into())
+    }
+
+    /// Calls `visit` with every slot, weak or strong.
+    #[inline(always)]
+    pub fn slots(&self, object: ObjRef, mut visit: impl FnMut(Slot)) {
+        if self.form == Form::Plain {
+            self.near_fields(|offset| visit(object.slot(offset)));
+        } else if self.form == Form::ReferenceArray {
+            slots(elements(object)).for_each(visit);
+        } else if self.form != Form::PrimitiveArray {
+            if self.form == Form::Reference {
+                visit(self.referent(object));
+            }
+            self.fields(object, visit);
+        }
+    }
+}
+
+/// The elements of an array of references.
+#[inline(always)]
+pub fn elements(array: ObjRef) -> Span {
+    Span::at(array.address() + ARRAY_DATA_OFFSET, array.length() as usize * REFERENCE_BYTES)
+}
+
+/// The slots of a span that holds nothing else.
+#[inline(always)]
+pub fn slots(span: Span) -> impl Iterator<Item = Slot> {
+    (0..span.bytes() / REFERENCE_BYTES).map(move |index| Slot(span.start + index * REFERENCE_BYTES))
+}
+
+#[derive(Clone, Copy)]
+pub struct Layouts(pub(super) Table<Layout>);
+
+impl Layouts {
+    #[inline(always)]
+    pub fn of<'a>(self, header: u64) -> &'a Layout {
+        self.0.at(header::shape(header) as usize)
+    }
+
+    #[inline(always)]
+    pub fn get<'a>(self, shape: ShapeId) -> &'a Layout {
+        self.0.at(shape.index())
+    }
+
+    fn replace(self, shape: ShapeId, layout: Layout) {
+        // SAFETY: no object has this shape, so nothing else reads the entry; the registry's lock orders writers.
+        drop(unsafe { self.0.address(shape.index()).as_ptr::<Layout>().replace(layout) });
+    }
+}
+
+/// Which shape ids are in use, and which of them can die.
+pub struct Registry {
+    layouts: Layouts,
+    highest: u32,
+    free: Vec<ShapeId>,
+    mortal: BTreeSet<ShapeId>,
+    /// Unloaded, but perhaps still in the headers of dead objects.
+    unloaded: Vec<ShapeId>,
+    pins: HashMap<ShapeId, usize>,
+}
+
+impl Registry {
+    pub fn new(layouts: Layouts) -> Self {
+        Self {
+            layouts,
+            highest: 0,
+            free: Vec::new(),
+            mortal: BTreeSet::new(),
+            unloaded: Vec::new(),
+            pins: HashMap::new(),
+        }
+    }
+
+    pub fn define(&mut self, shape: Shape<'_>, permanent: bool, encoding: Encoding) -> Option<ShapeId> {
+        let layout = Layout::new(shape, encoding);
+        let id = self.free.pop().or_else(|| ShapeId::new(self.highest + 1))?;
+        self.highest = self.highest.max(id.get());
+        self.layouts.replace(id, layout);
+        if !permanent {
+            self.mortal.insert(id);
+        }
+        Some(id)
+    }
+
+    pub fn pin(&mut self, shape: ShapeId) {
+        *self.pins.entry(shape).or_default() += 1;
+    }
+
+    pub fn unpin(&mut self, shape: ShapeId) {
+        match self.pins.get_mut(&shape) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(self.pins.remove(&shape)),
+        }
+    }
+
+    /// Takes every mortal shape to be dead until it is marked. Returns those that are pinned.
+    pub fn start_marking(&mut self) -> Vec<ShapeId> {
+        self.mortal.iter().for_each(|&shape| self.layouts.get(shape).live.store(false, Relaxed));
+        self.pins.keys().copied().collect()
+    }
+
+    /// The shapes that marking did not reach.
+    pub fn take_dead(&mut self) -> Vec<ShapeId> {
+        let dead: Vec<_> = self.mortal.extract_if(.., |shape| !self.layouts.get(*shape).live.load(Relaxed)).collect();
+        self.unloaded.extend(&dead);
+        dead
+    }
+
+    pub fn is_mortal(&self, shape: ShapeId) -> bool {
+        self.mortal.contains(&shape)
+    }
+
+    pub fn unloaded(&self) -> HashSet<ShapeId> {
+        self.unloaded.iter().copied().collect()
+    }
+
+    /// No header holds an unloaded shape any more, so their ids may be used again.
+    pub fn recycle(&mut self) {
+        self.unloaded.iter().for_each(|&shape| self.layouts.replace(shape, Layout::unused()));
+        self.free.append(&mut self.unloaded);
+    }
+}
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        (1..=self.highest).filter_map(ShapeId::new).for_each(|shape| self.layouts.replace(shape, Layout::unused()));
+    }
+}

@@ -1,0 +1,130 @@
+//! The side tables. Each is indexed from address zero, so that null needs no test and no look-up needs a base;
+//! only the pages that describe used memory are ever written.
+
+pub mod bitmap;
+pub mod cards;
+pub mod layouts;
+pub mod starts;
+pub mod zones;
+
+use std::io;
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicU32;
+
+use crate::os::{HUGE_PAGE, Mapping};
+use crate::{Address, Encoding, MB, ObjRef, ShapeId, Span, header};
+use bitmap::Bitmap;
+use cards::Cards;
+use layouts::{Layout, Layouts};
+use starts::Starts;
+use zones::Zones;
+
+/// A view of a zero-filled array of atomics, small enough for a tracing loop to keep in registers.
+pub struct Table<T>(Address, PhantomData<fn() -> T>);
+
+impl<T> Clone for Table<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Table<T> {}
+
+impl<T> Table<T> {
+    fn new(length: usize, huge: bool, owner: &mut Vec<Mapping>) -> io::Result<Self> {
+        // The slack lets a scan read a vector past the end.
+        let mapping = Mapping::anywhere((length * size_of::<T>() + 64).next_multiple_of(HUGE_PAGE))?;
+        if huge {
+            mapping.prefer_huge_pages();
+        }
+        let table = Self(mapping.span().start, PhantomData);
+        owner.push(mapping);
+        Ok(table)
+    }
+
+    #[inline(always)]
+    pub fn address(self, index: usize) -> Address {
+        self.0 + index * size_of::<T>()
+    }
+
+    #[inline(always)]
+    pub fn at<'a>(self, index: usize) -> &'a T {
+        // SAFETY: indices come from addresses in the heap or from shape ids, all of which the table covers; zero
+        // bytes are a valid `T`; and the heap, which outlives every view, owns the mapping.
+        unsafe { &*self.address(index).as_ptr() }
+    }
+
+    /// Sets every byte of the entries in `range`, which no other thread may be using.
+    fn set_bytes(self, range: std::ops::Range<usize>, byte: u8) {
+        // SAFETY: as for `at`.
+        unsafe { self.address(range.start).as_ptr::<T>().write_bytes(byte, range.len()) }
+    }
+}
+
+/// All the tables of one heap.
+#[derive(Clone, Copy)]
+pub struct Tables {
+    pub encoding: Encoding,
+    pub layouts: Layouts,
+    pub zones: Zones,
+    pub cards: Cards,
+    pub starts: Starts,
+    pub bitmap: Bitmap,
+    /// During compaction, for each word of the bitmap: where its first live granule goes.
+    pub destinations: Table<AtomicU32>,
+}
+
+impl Tables {
+    /// Tables for a heap at `heap`, whose mappings are added to `owner`.
+    pub fn new(heap: Span, encoding: Encoding, zone: usize, huge: bool, owner: &mut Vec<Mapping>) -> io::Result<Self> {
+        let (cards, words) = (heap.end.0 / cards::BYTES + 1, encoding.granule(heap.end) / bitmap::WORD + 1);
+        // Marking and compaction read these two at random. In a small heap a huge page would be mostly waste.
+        let huge = huge && heap.bytes() >= 128 * MB;
+        let zones = heap.end.0 / zone + 1;
+        Ok(Self {
+            encoding,
+            layouts: Layouts(Table::new(ShapeId::LIMIT, false, owner)?),
+            zones: Zones::new(Table::new(zones, false, owner)?, Table::new(zones, false, owner)?, zone, encoding),
+            cards: Cards(Table::new(cards, false, owner)?),
+            starts: Starts::new(Table::new(cards, false, owner)?, encoding),
+            bitmap: Bitmap::new(Table::new(words, huge, owner)?, encoding),
+            destinations: Table::new(words, huge, owner)?,
+        })
+    }
+
+    /// An object's layout and size.
+    #[inline(always)]
+    pub fn measure<'a>(self, object: ObjRef) -> (&'a Layout, usize) {
+        let header = object.header();
+        let layout = self.layouts.of(header);
+        (layout, layout.size_of(object, header, self.encoding))
+    }
+
+    /// Calls `visit` for each object and filler that starts in `span`, which begins at one. Returns the end of the last.
+    #[inline(always)]
+    pub fn walk(self, span: Span, mut visit: impl FnMut(ObjRef, &Layout, usize)) -> Address {
+        let mut next = span.start;
+        while next < span.end {
+            let object = ObjRef::at(next);
+            let (layout, size) = self.measure(object);
+            visit(object, layout, size);
+            next += size;
+        }
+        next
+    }
+
+    /// Makes `gap` one filler, so that walks step over it.
+    #[inline]
+    pub fn fill(self, gap: Span) {
+        if !gap.is_empty() {
+            ObjRef::at(gap.start).set_header(header::filler((gap.bytes() >> self.encoding.shift) as u32));
+        }
+    }
+
+    /// Makes `gap` one filler in a space whose cards are scanned.
+    #[inline]
+    pub fn fill_old(self, gap: Span) {
+        self.fill(gap);
+        self.starts.record(gap);
+    }
+}

@@ -1,0 +1,17 @@
+//! Threads: stopping the program's, and sharing a collection between workers.
+//!
+//! `safepoint` and `stealing` name their primitives through `sync`, so that the tests can compile the same files
+//! against `loom`.
+
+pub mod gang;
+pub mod safepoint;
+pub mod stealing;
+pub mod trace;
+
+mod sync {
+    pub use std::sync::atomic::{AtomicU32, AtomicUsize};
+    pub use std::sync::{Condvar, Mutex, MutexGuard};
+
+    /// How often a worker looks for work before it sleeps: a few tens of microseconds, the cost of being woken.
+    pub const SPINS: usize = 2000;
+}

@@ -1,0 +1,190 @@
+//! The loop that evacuation and marking share: a stack of tasks, a ring of prefetched ones, and stealing.
+
+use super::gang::Gang;
+use super::stealing::Shelves;
+use crate::header::REFERENCE_BYTES;
+use crate::os::prefetch;
+use crate::{Address, Span};
+
+/// The tasks between a prefetch and its use. Enough to cover a trip to memory.
+const RING: usize = 16;
+/// The tasks between two looks at the other workers.
+const BATCH: usize = 1024;
+/// A stack this short is a list or two, which cannot be shared to any gain.
+const WORTH_SHARING: usize = 2 * RING;
+/// The most elements of an array that one task scans.
+pub const SLICE: usize = 512;
+
+/// One word of work: an address in the low 40 bits, and in the rest a count of array elements or the tag of a root job.
+#[derive(Clone, Copy, Default)]
+pub struct Task(usize);
+
+/// A task that is not a single address.
+pub enum Bulk {
+    /// At most [`SLICE`] elements.
+    Elements(Span),
+    Roots(usize),
+}
+
+impl Task {
+    const COUNT_SHIFT: u32 = 40;
+    const ROOTS: usize = (1 << 24) - 1;
+
+    /// A slot to the evacuator, an object to the marker.
+    #[inline(always)]
+    pub fn at(address: Address) -> Self {
+        Self(address.0)
+    }
+
+    pub fn roots(job: usize) -> Self {
+        Self(Self::ROOTS << Self::COUNT_SHIFT | job)
+    }
+
+    #[inline(always)]
+    fn count(self) -> usize {
+        self.0 >> Self::COUNT_SHIFT
+    }
+}
+
+#[derive(Default)]
+pub struct Stack(Vec<Task>);
+
+impl Stack {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, task: Task) {
+        self.0.push(task);
+    }
+
+    /// Pushes without a branch on `wanted`, which no processor could predict.
+    #[inline(always)]
+    pub fn push_if(&mut self, task: Task, wanted: bool) {
+        self.0.reserve(1);
+        let length = self.0.len();
+        // SAFETY: there is room for one more, which is written before it is counted.
+        unsafe {
+            self.0.as_mut_ptr().add(length).write(task);
+            self.0.set_len(length + usize::from(wanted));
+        }
+    }
+
+    pub fn push_elements(&mut self, elements: Span) {
+        for piece in elements.pieces(REFERENCE_BYTES << 23) {
+            self.push(Task((piece.bytes() / REFERENCE_BYTES) << Task::COUNT_SHIFT | piece.start.0));
+        }
+    }
+
+    pub fn append(&mut self, other: &mut Stack) {
+        if self.is_empty() {
+            std::mem::swap(self, other);
+        }
+        self.0.append(&mut other.0);
+    }
+
+    /// Decodes a task. A long array is halved until a slice is left, so that thieves get large pieces.
+    fn open(&mut self, task: Task) -> Bulk {
+        let low = task.0 & ((1 << Task::COUNT_SHIFT) - 1);
+        if task.count() == Task::ROOTS {
+            return Bulk::Roots(low);
+        }
+        let mut elements = Span::at(Address(low), task.count() * REFERENCE_BYTES);
+        while elements.bytes() > SLICE * REFERENCE_BYTES {
+            let middle = elements.start + (elements.bytes() / 2).next_multiple_of(REFERENCE_BYTES);
+            self.push_elements(Span { start: middle, end: elements.end });
+            elements.end = middle;
+        }
+        Bulk::Elements(elements)
+    }
+
+    /// Every other task. The oldest tasks lead to the most work, so both halves get their share of those.
+    fn split(&mut self) -> Stack {
+        let taken = self.0.iter().copied().step_by(2).collect();
+        let mut keep = true;
+        self.0.retain(|_| {
+            keep = !keep;
+            keep
+        });
+        Stack(taken)
+    }
+}
+
+/// One worker of a trace. `SHARED` is false while no other worker is busy, and atomics can be left out.
+pub trait Tracer: Send {
+    fn stack(&mut self) -> &mut Stack;
+    /// The object that the task at `address` will read.
+    fn target(&self, address: Address) -> Address;
+    fn visit<const SHARED: bool>(&mut self, address: Address);
+    fn visit_bulk<const SHARED: bool>(&mut self, bulk: Bulk);
+}
+
+#[inline(never)]
+fn run_batch<T: Tracer, const SHARED: bool>(tracer: &mut T) {
+    let mut ring = [Address(0); RING];
+    let (mut head, mut tail, mut budget) = (0, 0, BATCH);
+    loop {
+        while tail - head < RING && tail < budget {
+            let Some(task) = tracer.stack().0.pop() else { break };
+            if task.count() == 0 {
+                prefetch(tracer.target(Address(task.0)));
+                ring[tail % RING] = Address(task.0);
+                tail += 1;
+            } else {
+                let bulk = tracer.stack().open(task);
+                tracer.visit_bulk::<SHARED>(bulk);
+                budget = budget.saturating_sub(32);
+            }
+        }
+        if head == tail {
+            return;
+        }
+        tracer.visit::<SHARED>(ring[head % RING]);
+        head += 1;
+    }
+}
+
+/// How a trace runs.
+pub struct Crew<'a> {
+    pub gang: &'a Gang,
+    /// Whether threads other than the workers write what they write, so that atomics are always needed.
+    pub contended: bool,
+    /// Asked between batches. Once it says yes it must go on saying so.
+    pub interrupted: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl<'a> Crew<'a> {
+    pub fn in_pause(gang: &'a Gang) -> Self {
+        Self { gang, contended: false, interrupted: &|| false }
+    }
+
+    /// Runs the tasks on the tracers' stacks, and those that they lead to. Says whether none is left.
+    pub fn trace<T: Tracer>(&self, tracers: &mut [T]) -> bool {
+        let (first, others) = tracers.split_first_mut().expect("a trace has a worker");
+        others.iter_mut().for_each(|other| first.stack().append(other.stack()));
+        let shelves = Shelves::new(tracers.len());
+        self.gang.run(tracers, |worker, tracer, call| {
+            let mut busy = worker == 0;
+            loop {
+                if busy {
+                    while !tracer.stack().is_empty() && !(self.interrupted)() {
+                        if tracer.stack().0.len() >= WORTH_SHARING && shelves.is_anyone_idle() && call.for_help() {
+                            shelves.offer(worker, tracer.stack().split());
+                        }
+                        if shelves.is_alone() && !self.contended {
+                            run_batch::<T, false>(tracer);
+                        } else {
+                            run_batch::<T, true>(tracer);
+                        }
+                    }
+                    shelves.rest();
+                }
+                let Some(mut packet) = shelves.steal(worker) else { return };
+                tracer.stack().append(&mut packet);
+                busy = true;
+            }
+        });
+        tracers.iter_mut().all(|tracer| tracer.stack().is_empty())
+    }
+}
