@@ -89,6 +89,26 @@ pub struct Command {
     pub notes: Vec<String>,
 }
 
+/// One of the JDK's launchers other than `java`.
+#[derive(Clone, Copy, Debug)]
+pub struct Tool {
+    pub name: &'static str,
+    /// `module/class`.
+    main: &'static str,
+    compiles: bool,
+}
+
+impl Tool {
+    pub const fn new(name: &'static str, main: &'static str) -> Tool {
+        Tool { name, main, compiles: false }
+    }
+
+    /// It works on a class path of the user's, and sees all of the JDK's modules.
+    pub const fn compiles(self) -> Tool {
+        Tool { compiles: true, ..self }
+    }
+}
+
 /// The arguments yet to be read. Those up to the main class may name argument files.
 struct Arguments {
     rest: VecDeque<Vec<u8>>,
@@ -153,6 +173,31 @@ impl Command {
         }
         parser.options()?;
         Ok(parser.finish(host))
+    }
+
+    /// The command line of a tool, on which the VM's options begin with `-J`.
+    pub fn for_tool(tool: &Tool, arguments: impl IntoIterator<Item = OsString>, host: &Host) -> Result<Command> {
+        let (mut options, mut own) = (Vec::new(), Vec::new());
+        let mut is_class_path = false;
+        for argument in arguments.into_iter().map(OsString::into_vec) {
+            let follows_option = std::mem::take(&mut is_class_path);
+            match argument.strip_prefix(b"-J") {
+                Some([]) => refuse!("-J must be followed directly by an option for the VM, as in -J-Xmx1g"),
+                Some(option) => options.push(os(option)),
+                None if follows_option => own.push(os(&class_path::expand(&argument))),
+                None => {
+                    is_class_path = tool.compiles && matches!(&*argument, b"-cp" | b"-classpath" | b"--class-path");
+                    own.push(os(&argument));
+                }
+            }
+        }
+        let mut host = host.clone();
+        host.variables.remove("JDK_JAVA_OPTIONS");
+        if let Some(path) = host.variables.remove("CLASSPATH") {
+            options.push(os(&[b"-Denv.class.path=", &*class_path::expand(path.as_bytes())].concat()));
+        }
+        options.extend(tool.compiles.then(|| "--add-modules=ALL-DEFAULT".into()));
+        Command::parse(options.into_iter().chain(["-m".into(), tool.main.into()]).chain(own), &host)
     }
 }
 

@@ -16,7 +16,7 @@ mod jdk;
 pub mod log;
 mod vm;
 
-pub use command::{Command, Launch, Report, Stream, Target};
+pub use command::{Command, Launch, Report, Stream, Target, Tool};
 pub use ergonomics::{Collector, MAX_HEAP};
 pub use flags::Flags;
 pub use host::Host;

@@ -197,6 +197,11 @@ impl Flags {
         Ok(Outcome::Done)
     }
 
+    /// `-Xss`.
+    pub fn thread_stack_bytes(&self) -> usize {
+        self.thread_stack_size as usize * 1024
+    }
+
     /// What `-XX:+PrintFlagsFinal` prints.
     pub fn listing(&self) -> String {
         let mut flags: Vec<_> = TABLE.iter().collect();
