@@ -1,0 +1,141 @@
+//! The stack trace inside a `Throwable`.
+//!
+//! `Throwable.backtrace` is a `long[]` with a method's address and a bytecode index in each element. If a class in it
+//! could be unloaded, it is instead an `Object[]` of that array and the mirrors that keep those classes loaded.
+
+use std::ops::ControlFlow;
+
+use smallvec::SmallVec;
+use tenure_classfile::descriptor::Kind;
+
+use crate::{Class, Frame, Handle, Method, Result, Thread, Traits, known, vm};
+
+/// The depth of the traces that are allocated before they are needed.
+const RESERVED_DEPTH: usize = 32;
+
+type Frames = SmallVec<[Frame; 32]>;
+
+impl Frame {
+    fn pack(self) -> i64 {
+        (std::ptr::from_ref(self.method).expose_provenance() as i64) << 16 | i64::from(self.bci)
+    }
+
+    /// # Safety
+    /// `word` came from `pack`, and the method's class is still loaded.
+    unsafe fn unpack(word: i64) -> Frame {
+        // SAFETY: the caller's promise.
+        let method = unsafe { &*std::ptr::with_exposed_provenance::<Method>((word as u64 >> 16) as usize) };
+        Frame { method, bci: word as u16, locks: 0 }
+    }
+
+    /// Whether stack traces leave the frame out.
+    pub fn is_hidden(&self) -> bool {
+        self.method.traits.has(Traits::HIDDEN) && !vm().options.flags.show_hidden_frames
+    }
+}
+
+fn unloadable(frames: &[Frame]) -> Vec<&'static Class> {
+    let mut classes: Vec<_> = frames.iter().map(|frame| frame.method.class()).filter(|class| !class.is_permanent).collect();
+    classes.sort_unstable_by_key(|class| class.id.index());
+    classes.dedup();
+    classes
+}
+
+impl Thread {
+    /// The first result of `test` on the frames, innermost first.
+    pub fn find_frame<T>(&self, mut test: impl FnMut(Frame) -> Option<T>) -> Option<T> {
+        let mut found = None;
+        vm().engine.walk(self, &mut |frame| {
+            found = test(frame);
+            if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        found
+    }
+
+    /// Every frame, innermost first.
+    pub fn frames(&self) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        self.find_frame(|frame| {
+            frames.push(frame);
+            None::<()>
+        });
+        frames
+    }
+
+    /// The frames that a trace for `throwable` shows: not those that are busy making it.
+    fn trace_for(&self, throwable: Handle) -> Frames {
+        let class = self.class_of(throwable);
+        let limit = vm().options.flags.max_java_stack_trace_depth as usize;
+        let mut making = ["fillInStackTrace", "<init>"].as_slice();
+        let mut frames = Frames::new();
+        self.find_frame(|frame| {
+            let is_making = |name: &&str| frame.method.name == *name && class.is_subtype_of(frame.method.class());
+            making = making.iter().position(is_making).map_or(&[], |stage| &making[stage..]);
+            if making.is_empty() && !frame.is_hidden() {
+                frames.push(frame);
+            }
+            (frames.len() == limit && limit != 0).then_some(())
+        });
+        frames
+    }
+
+    /// `Throwable.fillInStackTrace`. If memory is short, the trace stays empty.
+    pub fn fill_backtrace(&mut self, throwable: Handle) {
+        if vm().options.flags.stack_trace_in_throwable && self.try_fill_backtrace(throwable).is_err() {
+            self.exception.set(None);
+        }
+    }
+
+    fn try_fill_backtrace(&mut self, throwable: Handle) -> Result<()> {
+        let frames = self.trace_for(throwable);
+        let words = self.new_array(known().array_of(Kind::Long), frames.len() as i32)?;
+        let mut backtrace = words;
+        let classes = unloadable(&frames);
+        if !classes.is_empty() {
+            backtrace = self.new_array(known().object_array, classes.len() as i32 + 1)?;
+            let elements = std::iter::once(words).chain(classes.iter().map(|class| class.mirror()));
+            elements.enumerate().for_each(|(index, element)| self.set_element(backtrace, index, Some(element)));
+        }
+        self.store(throwable, known().throwable.backtrace, Some(backtrace));
+        self.write_trace(throwable, words, &frames);
+        Ok(())
+    }
+
+    fn write_trace(&self, throwable: Handle, words: Handle, frames: &[Frame]) {
+        frames.iter().enumerate().for_each(|(index, frame)| self.set_element(words, index, frame.pack()));
+        self.store(throwable, known().throwable.depth, frames.len() as i32);
+        self.store(throwable, known().throwable.stack_trace, None);
+    }
+
+    pub(crate) fn reserve_backtrace(&mut self, throwable: Handle) -> Result<()> {
+        let words = self.new_array(known().array_of(Kind::Long), RESERVED_DEPTH as i32)?;
+        let holder = self.new_array(known().object_array, RESERVED_DEPTH as i32 + 1)?;
+        self.set_element(holder, 0, Some(words));
+        self.store(throwable, known().throwable.backtrace, Some(holder));
+        Ok(())
+    }
+
+    pub(crate) fn fill_reserved_backtrace(&self, throwable: Handle) {
+        let Some(holder) = self.load(throwable, known().throwable.backtrace) else { return };
+        let Some(words) = self.element(holder, 0) else { return };
+        let mut frames = self.trace_for(throwable);
+        frames.truncate(RESERVED_DEPTH);
+        for (index, class) in unloadable(&frames).iter().enumerate() {
+            self.set_element(holder, index + 1, Some(class.mirror()));
+        }
+        self.write_trace(throwable, words, &frames);
+    }
+
+    /// The frames that `throwable` recorded. They are good for as long as it keeps this trace.
+    pub fn backtrace(&self, throwable: Handle) -> Vec<Frame> {
+        let fields = &known().throwable;
+        let words = self.load(throwable, fields.backtrace).and_then(|backtrace| {
+            if self.class_of(backtrace) == known().object_array { self.element(backtrace, 0) } else { Some(backtrace) }
+        });
+        let Some(words) = words else { return Vec::new() };
+        let depth = (self.load(throwable, fields.depth) as usize).min(self.length(words));
+        let words = (0..depth).map(|index| self.element::<i64>(words, index)).take_while(|&word| word != 0);
+        // SAFETY: `write_trace` packed them, and the backtrace holds their classes.
+        words.map(|word| unsafe { Frame::unpack(word) }).collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! What the runtime asks of whatever executes bytecode.
+
+use std::ops::ControlFlow;
+
+use tenure_heap::RootVisitor;
+
+use crate::{Class, Method, Result, Thread};
+
+/// One Java activation, as the specification sees it: an inlined call is a frame of its own.
+#[derive(Clone, Copy)]
+pub struct Frame {
+    pub method: &'static Method,
+    /// The instruction in progress; zero in a native method.
+    pub bci: u16,
+    /// How many entries of the thread's lock stack this frame pushed. Only thread dumps read it.
+    pub locks: u16,
+}
+
+/// The interpreter and the compilers.
+pub trait Engine: Send + Sync {
+    /// The first value of [`Method::entry`]. Everything in `method` is set but its class.
+    fn initial_entry(&self, method: &Method) -> usize;
+
+    /// Runs `method`, which is already selected, with one word for each argument.
+    ///
+    /// References in `args` and in the result are plain addresses that no root covers, so `args` must be copied into a
+    /// frame before any safepoint.
+    fn call(&self, thread: &mut Thread, method: &'static Method, args: &[u64]) -> Result<u64>;
+
+    /// Shows the frames of `thread`, innermost first. It is the current thread, or the world is stopped.
+    fn walk(&self, thread: &Thread, visit: &mut dyn FnMut(Frame) -> ControlFlow<()>);
+
+    /// Reports every reference in the frames of a stopped `thread`, and the shape of each class that has one there.
+    fn visit_frames(&self, thread: &Thread, visitor: &mut dyn RootVisitor);
+
+    /// Reports the references that the engine holds outside any frame or root slot.
+    fn visit_global_roots(&self, _visitor: &mut dyn RootVisitor) {}
+
+    /// Prepares the current thread to run Java in `stack_size` bytes of frames. False if memory ran out.
+    ///
+    /// [`Thread::stack_limit`] is already set.
+    fn attach(&self, thread: &mut Thread, stack_size: usize) -> bool;
+
+    /// Frees what [`Engine::attach`] set up. The thread has no frames.
+    fn detach(&self, thread: &mut Thread);
+
+    /// `class` has joined the hierarchy, and the methods that it overrides are marked, but it has no instances yet.
+    /// Code that assumed otherwise must be invalid when this returns. May stop the world.
+    fn class_loaded(&self, thread: &mut Thread, class: &'static Class);
+
+    /// `classes` are unreachable, and are freed when this returns. Called inside a pause.
+    fn classes_unloaded(&self, classes: &[&'static Class]);
+
+    /// Milliseconds spent compiling so far, or `None` if nothing is ever compiled.
+    fn compilation_millis(&self) -> Option<u64>;
+}

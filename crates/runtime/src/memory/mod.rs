@@ -1,0 +1,64 @@
+//! The runtime as the heap sees it.
+
+mod config;
+
+use std::ptr::NonNull;
+
+use tenure_heap::{Event, Mutator, RootVisitor, Runtime, ShapeId};
+
+pub(crate) use self::config::heap_config;
+use crate::loader::metaspace_used;
+use crate::{Gate, Handle, Thread, known, vm};
+
+static REFERENCES_PENDING: Gate = Gate::new();
+
+pub(crate) struct Embedder;
+
+impl Runtime for Embedder {
+    fn visit_mutator_roots(&self, mutator: NonNull<Mutator>, visitor: &mut dyn RootVisitor) {
+        // SAFETY: every mutator is the first field of a thread, which is stopped, and which one worker visits.
+        unsafe { mutator.cast::<Thread>().as_mut() }.visit_roots(visitor);
+    }
+
+    fn visit_global_roots(&self, visitor: &mut dyn RootVisitor) {
+        vm().engine.visit_global_roots(visitor);
+    }
+
+    fn unload(&self, shapes: &[ShapeId]) {
+        crate::class::unload(shapes);
+    }
+
+    fn references_pending(&self) {
+        REFERENCES_PENDING.notify();
+    }
+
+    fn set_soft_clock(&self, millis: i64) {
+        let Some(fields) = known::try_known().map(|known| &known.soft_reference) else { return };
+        if let Some(mirror) = fields.class.mirror_slot().peek() {
+            // SAFETY: the world is stopped, the root is current, and the clock is a static `long` of this class.
+            unsafe { tenure_heap::Obj::new(mirror).write(fields.clock.bytes(), millis) };
+        }
+    }
+
+    fn metadata_usage(&self) -> (usize, usize) {
+        (metaspace_used(), metaspace_used())
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        if let Some(vm) = crate::vm::try_vm() {
+            vm.notify(|observer| observer.heap_event(event));
+        }
+    }
+}
+
+impl Thread {
+    /// Blocks until a collection has found references for the library to enqueue.
+    pub fn await_pending_references(&mut self) {
+        REFERENCES_PENDING.wait(self, || vm().heap.has_pending_references());
+    }
+
+    /// The first of them; the rest are linked through `discovered`.
+    pub fn take_pending_references(&self) -> Option<Handle> {
+        self.mutator.take_pending_references().map(|first| self.handle(first))
+    }
+}

@@ -1,0 +1,111 @@
+//! Native methods: the VM's own, which are Rust functions that run in the VM, and those of JNI libraries.
+
+mod builtin;
+mod symbol;
+#[cfg(target_arch = "x86_64")]
+#[path = "x86_64.rs"]
+mod abi;
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tenure_classfile::descriptor::Kind;
+
+use self::abi::CCall;
+pub use self::builtin::{Argument, Builtin, NativeFunction};
+use crate::{Handle, Method, Result, Thread, Thrown, Value, throw, vm};
+
+/// What a native method runs.
+#[derive(Default)]
+pub(crate) struct Binding {
+    /// Whether the VM implements the method itself, which comes before anything that a library registers.
+    builtin: OnceLock<Option<Builtin>>,
+    /// The C function, or zero.
+    function: AtomicUsize,
+}
+
+impl Method {
+    /// JNI's `RegisterNatives`, or with zero `UnregisterNatives`.
+    ///
+    /// # Safety
+    /// `function` takes what JNI passes to this method.
+    pub unsafe fn bind_native(&self, function: usize) {
+        self.binding.function.store(function, Ordering::Release);
+    }
+
+    /// The VM's own implementation of this native method.
+    #[inline]
+    pub fn builtin(&self) -> Option<Builtin> {
+        *self.binding.builtin.get_or_init(|| self.class().loader.is_boot().then(|| vm().library.builtin(self)).flatten())
+    }
+}
+
+/// Runs a native method. A reference in the result is good until the next safepoint.
+///
+/// # Safety
+/// `arguments` points to one word for each argument, in a frame of `method` that the engine walks, and whose references
+/// it reports as roots.
+pub unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: *mut u64) -> Result<u64> {
+    // SAFETY: the caller's promise.
+    let run = |thread: &mut Thread| unsafe {
+        match method.builtin() {
+            Some(builtin) => builtin(thread, arguments),
+            None => call_c(thread, method, arguments),
+        }
+    };
+    thread.scope(|thread| {
+        if !method.access.is_synchronized() {
+            return run(thread);
+        }
+        // SAFETY: the first argument of an instance method is a root, and is not null.
+        let monitor = if method.is_static() { method.class().mirror() } else { unsafe { Handle::read(thread, arguments) }? };
+        thread.synchronized(monitor, run)
+    })
+}
+
+/// # Safety
+/// As for [`call`].
+unsafe fn call_c(thread: &mut Thread, method: &'static Method, arguments: *mut u64) -> Result<u64> {
+    let function = match method.binding.function.load(Ordering::Acquire) {
+        0 => link(thread, method)?,
+        function => function,
+    };
+    let mut call = CCall::default();
+    call.integer(thread.jni_env().expose_provenance() as u64);
+    if method.is_static() {
+        call.integer(method.class().mirror().as_ptr().expose_provenance() as u64);
+    }
+    for (index, kind) in method.argument_kinds().enumerate() {
+        // SAFETY: there is a word for each argument.
+        let (slot, word) = unsafe { (arguments.add(index), arguments.add(index).read()) };
+        match kind {
+            Kind::Float | Kind::Double => call.float(word),
+            Kind::Reference if word != 0 => call.integer(slot.expose_provenance() as u64),
+            _ => call.integer(word),
+        }
+    }
+    thread.mutator.enter_native();
+    // SAFETY: the library that supplied the function vouches for its signature.
+    let (integer, float) = unsafe { call.invoke(function) };
+    thread.mutator.leave_native();
+    if thread.exception.get().is_some() {
+        return Err(Thrown);
+    }
+    Ok(match method.result {
+        // SAFETY: JNI requires the result to be a reference of some kind, or null.
+        Kind::Reference => unsafe { thread.decode_jni(integer as usize) }.map_or(0, |object| object.address().0 as u64),
+        Kind::Float | Kind::Double => Value::from_bits(method.result, float).bits(),
+        kind => Value::from_bits(kind, integer).bits(),
+    })
+}
+
+#[cold]
+fn link(thread: &mut Thread, method: &'static Method) -> Result<usize> {
+    for symbol in symbol::candidates(method.class().name, method.name, method.descriptor) {
+        if let Some(function) = vm().library.find_native(thread, method.class(), &symbol)? {
+            method.binding.function.store(function, Ordering::Release);
+            return Ok(function);
+        }
+    }
+    throw!(thread, UnsatisfiedLink, "{method:#}")
+}

@@ -1,0 +1,247 @@
+//! Monitors: two bits in the header, the owner's lock stack, and queues that exist only while a thread is in one.
+//!
+//! The bits are free, [`LOCKED`] or [`CONTENDED`]. In both of the latter some thread's lock stack holds the object, and
+//! `CONTENDED` says that it must look at the queues when it leaves. It then frees the monitor and wakes one thread,
+//! which competes with any newcomer, and makes the monitor `CONTENDED` again if others were queued behind it. So a busy
+//! monitor has one wake-up in flight at a time. Queues are keyed by identity hash, because objects move.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use tenure_heap::header::{self, LOCK_MASK};
+
+use super::lock_stack::RECURSIVE;
+use super::{Handle, Peer, Status, Thread};
+use crate::{Result, throw, vm};
+
+const FREE: u64 = 0;
+const LOCKED: u64 = 1;
+const CONTENDED: u64 = 2;
+
+/// Values of [`Peer::dequeued`].
+const QUEUED: i32 = 0;
+const WOKEN_ALONE: i32 = 1;
+const WOKEN_WITH_OTHERS_QUEUED: i32 = 2;
+
+/// Most critical sections end sooner than a sleep and a wake would.
+const SPINS: u32 = 100;
+
+struct Waiter {
+    /// Handles of the waiting thread, which stays in their scope until it is off the queue.
+    object: Handle,
+    java_thread: Option<Handle>,
+    peer: Arc<Peer>,
+}
+
+// SAFETY: the handles are read only by threads that are in the VM, while their owner is blocked.
+unsafe impl Send for Waiter {}
+
+/// The waiters of all objects with one hash.
+#[derive(Default)]
+struct Queues {
+    entering: VecDeque<Waiter>,
+    waiting: VecDeque<Waiter>,
+}
+
+type Shard = FxHashMap<u32, Queues>;
+
+static SHARDS: [Mutex<Shard>; 64] = [const { Mutex::new(Shard::with_hasher(FxBuildHasher)) }; 64];
+
+/// The queues of one hash, locked. They are dropped when the last waiter has gone.
+struct Locked {
+    shard: MutexGuard<'static, Shard>,
+    hash: u32,
+}
+
+impl Locked {
+    fn queues(&mut self) -> &mut Queues {
+        self.shard.entry(self.hash).or_default()
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        if self.shard.get(&self.hash).is_some_and(|queues| queues.entering.is_empty() && queues.waiting.is_empty()) {
+            self.shard.remove(&self.hash);
+        }
+    }
+}
+
+impl Thread {
+    /// `monitorenter`.
+    pub fn lock(&mut self, object: Handle) {
+        let reference = self.get(object).raw();
+        if self.change_lock(object, &[FREE], LOCKED) {
+            self.lock_stack.push(reference.address().0);
+        } else if self.lock_stack.holds(reference) {
+            self.lock_stack.push(reference.address().0 | RECURSIVE);
+        } else {
+            if !self.spin_to_acquire(object, LOCKED) {
+                self.held_up(Status::Blocked, Some(object), |thread| thread.acquire(object, LOCKED));
+            }
+            self.lock_stack.push(self.get(object).address().0);
+        }
+    }
+
+    /// `monitorexit`.
+    pub fn unlock(&mut self, object: Handle) -> Result<()> {
+        match self.lock_stack.remove(self.get(object).raw()) {
+            None => return self.not_the_owner(),
+            Some(entry) if entry & RECURSIVE == 0 => self.relinquish(object),
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Runs `work` as the body of `synchronized (object)`.
+    pub fn synchronized<R>(&mut self, object: Handle, work: impl FnOnce(&mut Thread) -> Result<R>) -> Result<R> {
+        self.lock(object);
+        let result = work(self);
+        self.unlock(object).and(result)
+    }
+
+    pub fn holds_lock(&self, object: Handle) -> bool {
+        self.lock_stack.holds(self.get(object).raw())
+    }
+
+    /// `Object.wait`. The lock stack keeps its entries meanwhile; [`Thread::blocker`] says that they are not held.
+    pub fn wait(&mut self, object: Handle, timeout: Option<Duration>) -> Result<()> {
+        if !self.holds_lock(object) {
+            return self.not_the_owner();
+        }
+        if vm().library.is_interrupted(self, true) {
+            return throw!(self, Interrupted);
+        }
+        let status = if timeout.is_some() { Status::WaitingTimed } else { Status::Waiting };
+        let was_notified = self.held_up(status, Some(object), |thread| {
+            let waiter = thread.waiter(object);
+            thread.queues_of(object).queues().waiting.push_back(waiter);
+            thread.relinquish(object);
+            thread.block_interruptibly(timeout, |peer| peer.dequeued.load(Acquire) != QUEUED);
+            let was_notified = thread.peer.dequeued.load(Acquire) != QUEUED || !thread.stop_waiting(object);
+            let duty = if was_notified { thread.await_dequeue() } else { LOCKED };
+            if !thread.spin_to_acquire(object, duty) {
+                thread.set_status(Status::Blocked);
+                thread.acquire(object, duty);
+            }
+            was_notified
+        });
+        self.deliver_asynchronous_exception()?;
+        // A notification that was taken is not lost to an interrupt (JLS 17.2.4).
+        if !was_notified && vm().library.is_interrupted(self, true) {
+            return throw!(self, Interrupted);
+        }
+        Ok(())
+    }
+
+    /// `Object.notify` or `notifyAll`. Waiters move to the entry queue, so none wakes only to find the monitor taken.
+    pub fn notify(&mut self, object: Handle, all: bool) -> Result<()> {
+        if !self.holds_lock(object) {
+            return self.not_the_owner();
+        }
+        // Waiting on an object gives it a hash.
+        if header::hash(self.get(object).header().load(Relaxed)) == 0 {
+            return Ok(());
+        }
+        let mut locked = self.queues_of(object);
+        let Some(queues) = locked.shard.get_mut(&locked.hash) else { return Ok(()) };
+        while let Some(waiter) = self.take_first(&mut queues.waiting, object) {
+            if let Some(java_thread) = waiter.java_thread {
+                vm().library.set_thread_status(self, self.get(java_thread), Status::Blocked);
+            }
+            waiter.peer.blocked.count.fetch_add(1, Relaxed);
+            queues.entering.push_back(waiter);
+            self.change_lock(object, &[LOCKED], CONTENDED);
+            if !all {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn not_the_owner(&mut self) -> Result<()> {
+        throw!(self, IllegalMonitorState, "current thread is not owner")
+    }
+
+    #[inline]
+    fn change_lock(&self, object: Handle, from: &[u64], to: u64) -> bool {
+        let changed = |header: u64| from.contains(&(header & LOCK_MASK)).then_some(header & !LOCK_MASK | to);
+        self.get(object).header().fetch_update(AcqRel, Relaxed, changed).is_ok()
+    }
+
+    /// `duty` is the state to take the monitor in: `CONTENDED` when this thread must see that others get their turn.
+    fn spin_to_acquire(&self, object: Handle, duty: u64) -> bool {
+        (0..SPINS).any(|_| {
+            let acquired = self.change_lock(object, &[FREE], duty);
+            if !acquired {
+                std::hint::spin_loop();
+            }
+            acquired
+        })
+    }
+
+    fn acquire(&mut self, object: Handle, mut duty: u64) {
+        while !self.spin_to_acquire(object, duty) {
+            let mut locked = self.queues_of(object);
+            if self.change_lock(object, &[LOCKED, CONTENDED], CONTENDED) {
+                locked.queues().entering.push_back(self.waiter(object));
+                drop(locked);
+                duty = self.await_dequeue();
+            }
+        }
+    }
+
+    /// Blocks until an owner takes this thread off the entry queue, and returns its duty.
+    fn await_dequeue(&mut self) -> u64 {
+        loop {
+            match self.peer.dequeued.load(Acquire) {
+                QUEUED => self.blocking(std::thread::park),
+                WOKEN_ALONE => return LOCKED,
+                _ => return CONTENDED,
+            }
+        }
+    }
+
+    fn relinquish(&self, object: Handle) {
+        if self.change_lock(object, &[LOCKED], FREE) {
+            return;
+        }
+        let mut locked = self.queues_of(object);
+        self.change_lock(object, &[CONTENDED], FREE);
+        let entering = &mut locked.queues().entering;
+        if let Some(next) = self.take_first(entering, object) {
+            let news = if entering.is_empty() { WOKEN_ALONE } else { WOKEN_WITH_OTHERS_QUEUED };
+            next.peer.dequeued.store(news, Release);
+            drop(locked);
+            next.peer.wake();
+        }
+    }
+
+    /// Leaves the wait set. False if a notification took this thread out of it first.
+    fn stop_waiting(&self, object: Handle) -> bool {
+        let mut locked = self.queues_of(object);
+        let waiting = &mut locked.queues().waiting;
+        let place = waiting.iter().position(|waiter| Arc::ptr_eq(&waiter.peer, &self.peer));
+        place.and_then(|place| waiting.remove(place)).is_some()
+    }
+
+    fn waiter(&self, object: Handle) -> Waiter {
+        self.peer.dequeued.store(QUEUED, Relaxed);
+        // SAFETY: the field is a root of this thread.
+        let java_thread = unsafe { Handle::of_slot(self.object.as_ptr()) };
+        Waiter { object, java_thread, peer: Arc::clone(&self.peer) }
+    }
+
+    fn take_first(&self, queue: &mut VecDeque<Waiter>, object: Handle) -> Option<Waiter> {
+        queue.iter().position(|waiter| self.same(waiter.object, object)).and_then(|place| queue.remove(place))
+    }
+
+    fn queues_of(&self, object: Handle) -> Locked {
+        let hash = self.identity_hash(self.get(object));
+        Locked { shard: SHARDS[hash as usize % SHARDS.len()].lock(), hash }
+    }
+}

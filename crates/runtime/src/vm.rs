@@ -1,0 +1,130 @@
+//! The virtual machine. A process has one, because the JDK's native libraries keep their state in globals.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+use tenure_heap::{Event, Heap, HeapError};
+use tenure_options::Options;
+
+use crate::class::Classes;
+use crate::loader::{Constraints, Loader, Metaspace, Module};
+use crate::memory::{Embedder, heap_config};
+use crate::object::Interned;
+use crate::resolve::Intrinsics;
+use crate::thread::Threads;
+use crate::throw::Reserves;
+use crate::{Class, Engine, Handle, Library, Result, Thread, known};
+
+/// Is told what happens, for logs and management. It may be called inside a pause, so it must not touch the heap.
+pub trait Observer: Send + Sync {
+    fn heap_event(&self, _event: &Event<'_>) {}
+    fn class_loaded(&self, _class: &'static Class, _source: &str) {}
+    fn class_unloaded(&self, _class: &'static Class) {}
+    /// The process is about to exit.
+    fn exiting(&self) {}
+}
+
+pub struct Vm {
+    pub options: Options,
+    pub heap: Arc<Heap>,
+    pub engine: Box<dyn Engine>,
+    pub library: Box<dyn Library>,
+    pub boot_loader: &'static Loader,
+    pub java_base: &'static Module,
+    pub classes: Classes,
+    pub threads: Threads,
+    pub metaspace: Metaspace,
+    pub(crate) unloadable_loaders: Mutex<Vec<&'static Loader>>,
+    pub(crate) constraints: Mutex<Constraints>,
+    pub(crate) interned: Interned,
+    pub(crate) intrinsics: Intrinsics,
+    pub(crate) reserves: Reserves,
+    observers: RwLock<Vec<Box<dyn Observer>>>,
+    is_ready: AtomicBool,
+    is_java_base_defined: AtomicBool,
+}
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+/// The VM, which has been created.
+#[inline]
+pub fn vm() -> &'static Vm {
+    try_vm().expect("the VM is created")
+}
+
+#[inline]
+pub fn try_vm() -> Option<&'static Vm> {
+    VM.get()
+}
+
+impl Vm {
+    /// Creates the heap and the VM. A thread then attaches and calls [`Vm::load_core_classes`].
+    ///
+    /// # Panics
+    /// If there is a VM already.
+    pub fn create(options: Options, engine: Box<dyn Engine>, library: Box<dyn Library>) -> std::result::Result<&'static Vm, HeapError> {
+        let heap = Heap::new(heap_config(&options), Arc::new(Embedder))?;
+        let (boot_loader, java_base) = Loader::new_boot(&heap);
+        let created = VM.set(Vm {
+            metaspace: Metaspace::new(&options.flags),
+            options,
+            heap,
+            engine,
+            library,
+            boot_loader,
+            java_base,
+            classes: Classes::default(),
+            threads: Threads::default(),
+            unloadable_loaders: Mutex::default(),
+            constraints: Mutex::default(),
+            interned: Interned::default(),
+            intrinsics: Intrinsics::default(),
+            reserves: Reserves::default(),
+            observers: RwLock::default(),
+            is_ready: AtomicBool::new(false),
+            is_java_base_defined: AtomicBool::new(false),
+        });
+        assert!(created.is_ok(), "a process has one VM");
+        Ok(vm())
+    }
+
+    /// Loads what [`known`] lists, without running any Java. After this, exceptions can be thrown.
+    pub fn load_core_classes(&self, thread: &mut Thread) -> Result<()> {
+        thread.scope(|thread| known::load(thread).and_then(|()| self.reserves.fill(thread)))?;
+        self.is_ready.store(true, Ordering::Release);
+        Ok(())
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.is_ready.load(Ordering::Acquire)
+    }
+
+    /// Until it is, everything that the boot loader loads is taken to be in it.
+    pub fn is_java_base_defined(&self) -> bool {
+        self.is_java_base_defined.load(Ordering::Acquire)
+    }
+
+    /// Ties `java.base` to its `java.lang.Module`, once its packages are defined.
+    pub fn define_java_base(&self, thread: &Thread, object: Handle) {
+        self.java_base.bind(thread, object);
+        self.is_java_base_defined.store(true, Ordering::Release);
+        crate::class::set_java_base_module(thread, object);
+    }
+
+    pub fn observe(&self, observer: Box<dyn Observer>) {
+        self.observers.write().push(observer);
+    }
+
+    pub fn notify(&self, tell: impl Fn(&dyn Observer)) {
+        self.observers.read_recursive().iter().for_each(|observer| tell(observer.as_ref()));
+    }
+}
+
+/// Ends the process because the VM cannot start as it was asked to.
+pub fn exit_with(reason: fmt::Arguments<'_>) -> ! {
+    eprintln!("Error occurred during initialization of VM\n{reason}");
+    // SAFETY: always sound. Other threads may be running, so C's exit handlers must not.
+    unsafe { libc::_exit(1) }
+}
