@@ -30,6 +30,9 @@ pub trait Engine: Send + Sync {
     /// Shows the frames of `thread`, innermost first. It is the current thread, or the world is stopped.
     fn walk(&self, thread: &Thread, visit: &mut dyn FnMut(Frame) -> ControlFlow<()>);
 
+    /// The word in a local variable of the frame that [`Engine::walk`] shows at `depth`; `None` if it is dead there.
+    fn local(&self, thread: &Thread, depth: usize, slot: u16) -> Option<u64>;
+
     /// Reports every reference in the frames of a stopped `thread`, and the shape of each class that has one there.
     fn visit_frames(&self, thread: &Thread, visitor: &mut dyn RootVisitor);
 

@@ -90,7 +90,7 @@ impl Thread {
     /// A safepoint: lets a pause happen, and throws what another thread has asked this one to throw.
     pub fn poll(&mut self) -> crate::Result<()> {
         self.mutator.poll();
-        self.deliver_asynchronous_exception()
+        self.obey_requests()
     }
 
     /// The `java.lang.Thread`, which a thread lacks only while it attaches.

@@ -130,7 +130,7 @@ impl Thread {
             }
             was_notified
         });
-        self.deliver_asynchronous_exception()?;
+        self.obey_requests()?;
         // A notification that was taken is not lost to an interrupt (JLS 17.2.4).
         if !was_notified && vm().library.is_interrupted(self, true) {
             return throw!(self, Interrupted);

@@ -50,6 +50,8 @@ pub struct Peer {
 
 /// The bit of the poll word that says an asynchronous exception is waiting.
 const THROW_REQUESTED: u32 = 1 << tenure_heap::Mutator::POLL_RUNTIME_BITS.trailing_zeros();
+/// The bit that holds the thread at its next poll.
+const SUSPENDED: u32 = THROW_REQUESTED << 1;
 
 impl Peer {
     pub fn new(is_daemon: bool) -> Arc<Peer> {
@@ -78,6 +80,20 @@ impl Peer {
         self.wake();
     }
 
+    /// `Thread.suspend` and `resume`.
+    pub fn set_suspended(&self, is_suspended: bool) {
+        match *self.poll.lock() {
+            Some(poll) if is_suspended => poll.fetch_or(SUSPENDED, Ordering::SeqCst),
+            Some(poll) => poll.fetch_and(!SUSPENDED, Ordering::SeqCst),
+            None => return,
+        };
+        self.wake();
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.poll.lock().is_some_and(|poll| poll.load(Ordering::Acquire) & SUSPENDED != 0)
+    }
+
     /// Makes the thread throw `exception` at its next poll.
     pub fn throw_asynchronously(&self, exception: Global) {
         *self.asynchronous.lock() = Some(exception);
@@ -89,7 +105,11 @@ impl Peer {
 }
 
 impl Thread {
-    pub(crate) fn deliver_asynchronous_exception(&mut self) -> Result<()> {
+    /// Does what other threads have asked of this one: to stay suspended, or to throw.
+    pub(crate) fn obey_requests(&mut self) -> Result<()> {
+        while self.mutator.poll_word().load(Ordering::Acquire) & SUSPENDED != 0 {
+            self.blocking(std::thread::park);
+        }
         if self.mutator.poll_word().load(Ordering::Acquire) & THROW_REQUESTED == 0 {
             return Ok(());
         }
@@ -143,7 +163,7 @@ impl Thread {
         self.held_up(status, None, |thread| {
             thread.block_interruptibly(timeout, |peer| peer.permit.swap(false, Ordering::SeqCst));
         });
-        self.deliver_asynchronous_exception()
+        self.obey_requests()
     }
 
     /// `Thread.sleep`.
@@ -153,7 +173,7 @@ impl Thread {
         } else {
             self.held_up(Status::Sleeping, None, |thread| thread.block_interruptibly(Some(duration), |_| false));
         }
-        self.deliver_asynchronous_exception()?;
+        self.obey_requests()?;
         if vm().library.is_interrupted(self, true) {
             return throw!(self, Interrupted, "sleep interrupted");
         }

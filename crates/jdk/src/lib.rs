@@ -1,0 +1,32 @@
+//! What an OpenJDK's class library asks of its virtual machine, and what the VM asks of it in turn.
+//!
+//! The library's native code calls the `JVM_*` functions and JNI, which this crate exports under the names that
+//! HotSpot's `libjvm.so` has. Natives that HotSpot registers itself, and the hottest of the rest, are builtins. This is
+//! the only crate that tells JDK releases apart.
+
+#[macro_use]
+mod export;
+
+mod boot;
+mod boot_path;
+mod builtins;
+mod classes;
+mod invoke;
+pub mod jni;
+mod library;
+mod modules;
+mod native_libraries;
+mod perf;
+mod properties;
+mod references;
+pub mod reflect;
+mod sharing;
+mod signals;
+mod stack;
+mod system;
+mod threads;
+mod unsafe_access;
+
+pub use boot::{StartError, create_vm, destroy_vm, halt};
+pub use native_libraries::platform_string;
+pub use threads::{attach_thread, detach_thread};

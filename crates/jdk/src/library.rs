@@ -1,0 +1,76 @@
+//! The JDK as the runtime sees it.
+
+use std::ffi::c_void;
+
+use tenure_classfile::Name;
+use tenure_heap::Obj;
+use tenure_runtime::native::Builtin;
+use tenure_runtime::{Adapter, Bootstrap, Class, Found, Handle, Library, Method, Result, Status, Thread, Value, vm};
+
+use crate::{boot_path, builtins, classes, invoke, jni, native_libraries, threads};
+
+pub(crate) struct OpenJdk;
+
+impl Library for OpenJdk {
+    fn max_class_version(&self) -> u16 {
+        vm().options.jdk.max_major()
+    }
+
+    fn find_boot_class(&self, name: Name<'_>, module: Option<Name<'_>>) -> Option<Found> {
+        boot_path::get().find(name, module)
+    }
+
+    fn builtin(&self, method: &Method) -> Option<Builtin> {
+        builtins::find(&method.class().name.to_str(), &method.name.to_str(), &method.descriptor.to_str())
+    }
+
+    fn find_native(&self, thread: &mut Thread, class: &'static Class, symbol: &str) -> Result<Option<usize>> {
+        native_libraries::find(thread, class, symbol)
+    }
+
+    fn jni_functions(&self) -> *const c_void {
+        jni::functions()
+    }
+
+    fn check_package_access(&self, thread: &mut Thread, accessor: &'static Class, class: &'static Class) -> Result<()> {
+        classes::check_package_access(thread, accessor, class)
+    }
+
+    fn method_type(&self, thread: &mut Thread, result: &'static Class, parameters: &[&'static Class]) -> Result<Handle> {
+        invoke::method_type(thread, result, parameters)
+    }
+
+    fn method_handle(
+        &self,
+        thread: &mut Thread,
+        caller: &'static Class,
+        reference_kind: u8,
+        member: (&'static Class, Handle, Handle),
+    ) -> Result<Handle> {
+        invoke::method_handle(thread, caller, reference_kind, member)
+    }
+
+    fn link_polymorphic(&self, thread: &mut Thread, caller: &'static Class, method: &'static Method, of_type: Handle) -> Result<Adapter> {
+        invoke::link_polymorphic(thread, caller, method, of_type)
+    }
+
+    fn link_call_site(&self, thread: &mut Thread, bootstrap: &Bootstrap<'_>) -> Result<Adapter> {
+        invoke::link_call_site(thread, bootstrap)
+    }
+
+    fn link_constant(&self, thread: &mut Thread, bootstrap: &Bootstrap<'_>) -> Result<Value> {
+        invoke::link_constant(thread, bootstrap)
+    }
+
+    fn set_thread_status(&self, thread: &Thread, java_thread: Obj<'_>, status: Status) {
+        thread.store_direct(java_thread, threads::fields().status, status as i32);
+    }
+
+    fn is_interrupted(&self, thread: &Thread, clear: bool) -> bool {
+        threads::is_interrupted(thread, clear)
+    }
+
+    fn thread_name(&self, thread: &Thread, java_thread: Handle) -> String {
+        threads::name(thread, java_thread)
+    }
+}

@@ -1,0 +1,111 @@
+//! The module system tells the VM what it needs for access checks. `Module` has validated what it passes.
+
+use tenure_classfile::Name;
+use tenure_runtime::loader::{Loader, Module, Package};
+use tenure_runtime::{Handle, ModifiedName, Result, Thread, known, throw, vm};
+
+use crate::{boot_path, platform_string};
+
+fn module_of(thread: &mut Thread, object: Handle) -> Result<&'static Module> {
+    Module::of(thread, object).map_or_else(|| throw!(thread, IllegalArgument, "the module is not defined"), Ok)
+}
+
+fn loader_of(thread: &Thread, module: Handle) -> &'static Loader {
+    Loader::of(thread, thread.load(module, known().module.loader))
+}
+
+/// `None` if the module is unnamed, and so exports everything already.
+fn package_of(thread: &mut Thread, object: Handle, name: Handle) -> Result<Option<&'static Package>> {
+    let (module, name) = (module_of(thread, object)?, thread.name_in(name).slashed());
+    match loader_of(thread, object).package(name.name()) {
+        _ if module.name().is_none() => Ok(None),
+        Some(package) if std::ptr::eq(package.module(), module) => Ok(Some(package)),
+        _ => throw!(thread, IllegalArgument, "Package {name} not found in {module}"),
+    }
+}
+
+fn check_packages(thread: &mut Thread, loader: &Loader, module: Name<'_>, packages: &[ModifiedName]) -> Result<()> {
+    for package in packages.iter().map(ModifiedName::name) {
+        let dotted = || package.dotted();
+        if !loader.is_privileged && (package == "java" || package.starts_with(b"java/")) {
+            let who = loader.object(thread).map(|object| thread.class_of(object).to_string()).unwrap_or_default();
+            return throw!(thread, IllegalArgument, "Class loader (instance of): {who} tried to define prohibited package name: {}", dotted());
+        }
+        let place = match loader.package(package).map(|other| other.module().name()) {
+            None => continue,
+            Some(Some(other)) if other == module => return throw!(thread, IllegalState, "Module {module} is already defined"),
+            Some(Some(other)) => format!("another module, {other},"),
+            Some(None) => "the unnamed module".to_owned(),
+        };
+        return throw!(thread, IllegalState, "Package {} for module {module} is already in {place} defined to the class loader", dotted());
+    }
+    Ok(())
+}
+
+jvm! {
+    fn JVM_DefineModule(thread, object: Handle, is_open: bool, version: Option<Handle>, location: Option<Handle>, packages: Option<Handle>) {
+        let Some(name) = thread.load(object, known().module.name).map(|name| thread.name_in(name)) else {
+            return throw!(thread, IllegalArgument, "Module name cannot be null");
+        };
+        let packages = packages.map(|array| thread.elements::<Option<Handle>>(array)).unwrap_or_default();
+        let packages: Vec<_> = packages.into_iter().flatten().map(|package| thread.name_in(package).slashed()).collect();
+        let loader = loader_of(thread, object);
+        let is_base = loader.is_boot() && name.name() == "java.base";
+        let module = if is_base {
+            vm().java_base
+        } else {
+            check_packages(thread, loader, name.name(), &packages)?;
+            loader.define_module(name.name(), is_open)
+        };
+        for (place, text) in [(&module.version, version), (&module.location, location)] {
+            text.map(|text| place.get_or_init(|| loader.keep(thread.name_in(text).name())));
+        }
+        for package in &packages {
+            loader.define_package(package.name(), module);
+        }
+        if is_base { vm().define_java_base(thread, object) } else { module.bind(thread, object) }
+        Ok(())
+    }
+
+    fn JVM_SetBootLoaderUnnamedModule(thread, object: Handle) {
+        vm().boot_loader.unnamed_module().bind(thread, object);
+        Ok(())
+    }
+
+    fn JVM_AddModuleExports(thread, from: Handle, package: Handle, to: Handle) {
+        let to = module_of(thread, to)?;
+        package_of(thread, from, package)?.inspect(|package| package.export_to(Some(to)));
+        Ok(())
+    }
+
+    fn JVM_AddModuleExportsToAllUnnamed(thread, from: Handle, package: Handle) {
+        package_of(thread, from, package)?.inspect(|package| package.export_to(None));
+        Ok(())
+    }
+
+    fn JVM_AddModuleExportsToAll(thread, from: Handle, package: Handle) {
+        package_of(thread, from, package)?.inspect(|package| package.export_to_all());
+        Ok(())
+    }
+
+    fn JVM_AddReadsModule(thread, from: Handle, to: Option<Handle>) {
+        let to = to.map(|to| module_of(thread, to)).transpose()?;
+        module_of(thread, from).map(|from| from.add_reads(to))
+    }
+
+    /// Where the boot loader found a package from which it has loaded a class.
+    fn JVM_GetSystemPackage(thread, name: Handle) -> Option<Handle> {
+        let name = thread.name_in(name);
+        let Some(package) = vm().boot_loader.package(name.name()).filter(|package| package.has_classes()) else { return Ok(None) };
+        match package.module().location.get() {
+            Some(&location) => thread.new_name(location).map(Some),
+            None => boot_path::get().source_of(package.name).map(|path| platform_string(thread, path.as_os_str())).transpose(),
+        }
+    }
+
+    fn JVM_GetSystemPackages(thread) -> Handle {
+        let mut packages = vm().boot_loader.packages();
+        packages.retain(|package| package.has_classes());
+        thread.new_object_array(known().string.class, packages, |thread, package| thread.new_name(package.name))
+    }
+}
