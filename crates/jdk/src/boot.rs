@@ -65,9 +65,15 @@ fn start_library(thread: &mut Thread) -> Result<bool> {
     let system = boot_class(thread, "java/lang/System")?;
     thread.call_named(system, "initPhase1", "()V", &[])?;
     // These are thrown where there is no memory or stack left to initialise a class.
-    initialize(thread, &["java/lang/OutOfMemoryError", "java/lang/StackOverflowError", "java/lang/NullPointerException"])?;
+    initialize(
+        thread,
+        &["java/lang/OutOfMemoryError", "java/lang/StackOverflowError", "java/lang/NullPointerException"],
+    )?;
     // Their initialisers depend on each other, so two threads that met them in different orders would deadlock.
-    initialize(thread, &["java/lang/invoke/MethodHandle", "java/lang/invoke/MemberName", "java/lang/invoke/MethodHandleNatives"])?;
+    initialize(
+        thread,
+        &["java/lang/invoke/MethodHandle", "java/lang/invoke/MemberName", "java/lang/invoke/MethodHandleNatives"],
+    )?;
     if i32::from(thread.call_named(system, "initPhase2", "(ZZ)I", args![false, false])?) != 0 {
         return Ok(false);
     }
@@ -89,22 +95,25 @@ fn describe_machine(thread: &mut Thread) -> Result<()> {
 
 /// The pending exception and its causes, without the help of a library that may not be working.
 fn describe_failure(thread: &Thread) -> String {
-    let cause = |&error: &_| thread.load(error, tenure_runtime::known().throwable.cause).filter(|&it| !thread.same(it, error));
+    let cause =
+        |&error: &_| thread.load(error, tenure_runtime::known().throwable.cause).filter(|&it| !thread.same(it, error));
     let chain = std::iter::successors(thread.take_exception(), cause).take(16).map(|error| {
-        let frames = thread.backtrace(error).into_iter().map(|frame| format!("\n\tat {}", crate::stack::describe(frame)));
+        let frames =
+            thread.backtrace(error).into_iter().map(|frame| format!("\n\tat {}", crate::stack::describe(frame)));
         thread.describe_exception(error) + &frames.collect::<String>()
     });
     chain.collect::<Vec<_>>().join("\nCaused by: ")
 }
 
-/// Waits until the caller is the last thread that is not a daemon, and runs the shutdown hooks.
-pub fn destroy_vm(thread: &mut Thread) {
+/// Waits until the caller is the last thread that is not a daemon, runs the shutdown hooks, and detaches it.
+pub fn destroy_vm(thread: &'static mut Thread) {
     vm().threads.await_others(thread);
     let _ = thread.scope(|thread| {
         let shutdown = boot_class(thread, "java/lang/Shutdown")?;
         thread.call_named(shutdown, "shutdown", "()V", &[])
     });
     thread.exception.set(None);
+    threads::detach_thread(thread);
     announce_exit();
 }
 

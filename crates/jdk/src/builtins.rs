@@ -18,7 +18,9 @@ pub(crate) fn find(class: &str, name: &str, descriptor: &str) -> Option<Builtin>
         "java/lang/invoke/MethodHandleNatives" => invoke::builtin(name),
         "jdk/internal/perf/Perf" => perf::builtin(name),
         "jdk/internal/misc/ScopedMemoryAccess" => (name == "closeScope0").then_some(builtin!(close_scope)),
-        "jdk/internal/vm/vector/VectorSupport" => (name == "getMaxLaneCount").then_some(builtin!(|_: &mut Thread| Ok(-1))),
+        "jdk/internal/vm/vector/VectorSupport" => {
+            (name == "getMaxLaneCount").then_some(builtin!(|_: &mut Thread| Ok(-1)))
+        }
         _ => return scattered(class.strip_prefix("java/lang/").unwrap_or(class), name),
     };
     // The natives of these classes are found here, so they have nothing to register.
@@ -66,7 +68,9 @@ fn mirror(name: &str) -> Option<Builtin> {
 fn scattered(class: &str, name: &str) -> Option<Builtin> {
     Some(match (class, name) {
         ("System", "arraycopy") => builtin!(Thread::array_copy),
-        ("System", "identityHashCode") => builtin!(|thread: &mut Thread, it: Nullable| Ok(system::identity_hash(thread, it))),
+        ("System", "identityHashCode") => {
+            builtin!(|thread: &mut Thread, it: Nullable| Ok(system::identity_hash(thread, it)))
+        }
         ("System", "nanoTime") => builtin!(|_: &mut Thread| Ok(system::nano_time())),
         ("System", "currentTimeMillis") => builtin!(|_: &mut Thread| Ok(system::current_millis())),
         ("Thread", "currentThread") => builtin!(|thread: &mut Thread| Ok(thread.java_thread())),
@@ -99,7 +103,8 @@ fn scattered(class: &str, name: &str) -> Option<Builtin> {
 
 /// A memory scope may close unless some thread is in the middle of an access, which might be to its memory.
 fn close_scope(thread: &mut Thread) -> Result<bool> {
-    let is_accessing = |other: &&Thread| other.find_frame(|frame| frame.method.traits.has(Traits::SCOPED).then_some(())).is_some();
+    let is_accessing =
+        |other: &&Thread| other.find_frame(|frame| frame.method.traits.has(Traits::SCOPED).then_some(())).is_some();
     // An access is a few instructions long, so trying again soon succeeds.
     while thread.inspect_all("CloseScopedMemory", |_, threads| threads.iter().any(is_accessing)) {
         thread.blocking(std::thread::yield_now);

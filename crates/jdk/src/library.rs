@@ -36,7 +36,12 @@ impl Library for OpenJdk {
         classes::check_package_access(thread, accessor, class)
     }
 
-    fn method_type(&self, thread: &mut Thread, result: &'static Class, parameters: &[&'static Class]) -> Result<Handle> {
+    fn method_type(
+        &self,
+        thread: &mut Thread,
+        result: &'static Class,
+        parameters: &[&'static Class],
+    ) -> Result<Handle> {
         invoke::method_type(thread, result, parameters)
     }
 
@@ -50,7 +55,13 @@ impl Library for OpenJdk {
         invoke::method_handle(thread, caller, reference_kind, member)
     }
 
-    fn link_polymorphic(&self, thread: &mut Thread, caller: &'static Class, method: &'static Method, of_type: Handle) -> Result<Adapter> {
+    fn link_polymorphic(
+        &self,
+        thread: &mut Thread,
+        caller: &'static Class,
+        method: &'static Method,
+        of_type: Handle,
+    ) -> Result<Adapter> {
         invoke::link_polymorphic(thread, caller, method, of_type)
     }
 

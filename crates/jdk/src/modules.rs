@@ -29,15 +29,27 @@ fn check_packages(thread: &mut Thread, loader: &Loader, module: Name<'_>, packag
         let dotted = || package.dotted();
         if !loader.is_privileged && (package == "java" || package.starts_with(b"java/")) {
             let who = loader.object(thread).map(|object| thread.class_of(object).to_string()).unwrap_or_default();
-            return throw!(thread, IllegalArgument, "Class loader (instance of): {who} tried to define prohibited package name: {}", dotted());
+            return throw!(
+                thread,
+                IllegalArgument,
+                "Class loader (instance of): {who} tried to define prohibited package name: {}",
+                dotted()
+            );
         }
         let place = match loader.package(package).map(|other| other.module().name()) {
             None => continue,
-            Some(Some(other)) if other == module => return throw!(thread, IllegalState, "Module {module} is already defined"),
+            Some(Some(other)) if other == module => {
+                return throw!(thread, IllegalState, "Module {module} is already defined");
+            }
             Some(Some(other)) => format!("another module, {other},"),
             Some(None) => "the unnamed module".to_owned(),
         };
-        return throw!(thread, IllegalState, "Package {} for module {module} is already in {place} defined to the class loader", dotted());
+        return throw!(
+            thread,
+            IllegalState,
+            "Package {} for module {module} is already in {place} defined to the class loader",
+            dotted()
+        );
     }
     Ok(())
 }

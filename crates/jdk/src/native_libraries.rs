@@ -9,7 +9,7 @@ use libloading::os::unix::Library;
 use tenure_options::Jdk;
 use tenure_runtime::{Class, Fault, Handle, Result, Thread, Thrown, args, known, throw};
 
-use crate::export::in_vm;
+use crate::jni::entry::in_vm;
 
 static FOLDER: OnceLock<PathBuf> = OnceLock::new();
 static LIBJAVA: JdkLibrary = JdkLibrary::new("libjava.so");
@@ -58,7 +58,9 @@ pub(crate) fn find(thread: &mut Thread, class: &'static Class, symbol: &str) -> 
 /// A string from bytes in the locale's encoding, such as a path or an argument.
 pub fn platform_string(thread: &mut Thread, text: &OsStr) -> Result<Handle> {
     type NewString = unsafe extern "C" fn(*mut c_void, *const c_char) -> usize;
-    let Ok(text) = CString::new(text.as_bytes()) else { return throw!(thread, IllegalArgument, "{text:?} holds a zero byte") };
+    let Ok(text) = CString::new(text.as_bytes()) else {
+        return throw!(thread, IllegalArgument, "{text:?} holds a zero byte");
+    };
     let env = thread.jni_env();
     // SAFETY: the type is that of `jni_util.h`; the call is made as native code, and gives a local reference or null.
     unsafe {
@@ -96,4 +98,9 @@ unsafe extern "C" fn JVM_UnloadLibrary(library: *mut c_void) {
 unsafe extern "C" fn JVM_FindLibraryEntry(library: *mut c_void, name: *const c_char) -> *mut c_void {
     // SAFETY: the JDK passes a handle of the dynamic linker's, and a C string.
     unsafe { libc::dlsym(library, name) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsSupportedJNIVersion(version: i32) -> u8 {
+    crate::jni::is_supported_version(version).into()
 }

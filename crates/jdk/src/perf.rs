@@ -20,10 +20,12 @@ pub(crate) fn builtin(name: &str) -> Option<Builtin> {
         "createLong" => builtin!(|thread: &mut Thread, _: Handle, _name: Handle, _: i32, _: i32, value: i64| {
             counter(thread, &value.to_ne_bytes(), size_of::<i64>())
         }),
-        "createByteArray" => builtin!(|thread: &mut Thread, _: Handle, _name: Handle, _: i32, _: i32, value: Handle, length: i32| {
-            let contents = thread.elements::<u8>(value);
-            counter(thread, &contents, length.max(0) as usize)
-        }),
+        "createByteArray" => {
+            builtin!(|thread: &mut Thread, _: Handle, _name: Handle, _: i32, _: i32, value: Handle, length: i32| {
+                let contents = thread.elements::<u8>(value);
+                counter(thread, &contents, length.max(0) as usize)
+            })
+        }
         "attach" => builtin!(|thread: &mut Thread| -> Result<()> {
             throw!(thread, IllegalArgument, "Tenure does not map the counters of a VM")
         }),

@@ -8,7 +8,8 @@ use parking_lot::lock_api::RawMutex as _;
 use tenure_heap::Cause;
 use tenure_runtime::{Handle, Thread, vm};
 
-use crate::export::{Unused, in_vm};
+use crate::export::Unused;
+use crate::jni::entry::in_vm;
 
 fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()

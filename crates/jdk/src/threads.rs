@@ -52,7 +52,7 @@ pub(crate) fn default_stack_size() -> usize {
 }
 
 /// The peer of a thread that is alive.
-pub(crate) fn peer(thread: &Thread, java_thread: Handle) -> Option<Arc<Peer>> {
+pub(crate) fn peer_of(thread: &Thread, java_thread: Handle) -> Option<Arc<Peer>> {
     vm().threads.peer(thread.load_volatile(java_thread, fields().number) as u64)
 }
 
@@ -138,7 +138,10 @@ pub fn detach_thread(thread: &'static mut Thread) {
             let _ = thread.call(fields().dispatch_uncaught, args![object, exception]);
         }
         if let Some(class) = thread.take_exception().map(|exception| thread.class_of(exception)) {
-            eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{}\"", name(thread, object));
+            eprintln!(
+                "\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{}\"",
+                name(thread, object)
+            );
         }
         let _ = thread.call(fields().exit, args![object]);
         die(thread);
@@ -180,12 +183,20 @@ fn start(thread: &mut Thread, object: Handle) -> Result<()> {
     if spawned.is_ok() && thread.blocking(|| has_started.recv().is_ok()) {
         return Ok(());
     }
-    throw!(thread, OutOfMemory, "unable to create native thread: possibly out of memory or process/resource limits reached")
+    throw!(
+        thread,
+        OutOfMemory,
+        "unable to create native thread: possibly out of memory or process/resource limits reached"
+    )
 }
 
 fn run(thread: &mut Thread) -> Result<()> {
     let object = thread.java_thread().ok_or(Thrown)?;
-    if thread.load(object, fields().is_stillborn) { Ok(()) } else { thread.call_virtual(fields().run, args![object]).map(drop) }
+    if thread.load(object, fields().is_stillborn) {
+        Ok(())
+    } else {
+        thread.call_virtual(fields().run, args![object]).map(drop)
+    }
 }
 
 fn is_current(thread: &Thread, object: Handle) -> bool {
@@ -198,7 +209,7 @@ jvm! {
     }
 
     fn JVM_StopThread(thread, object: Handle, exception: Handle) {
-        match peer(thread, object) {
+        match peer_of(thread, object) {
             _ if is_current(thread, object) => return Err(thread.throw_object(exception)),
             Some(peer) => peer.throw_asynchronously(Global::new(thread, exception)),
             None => thread.store(object, fields().is_stillborn, true),
@@ -207,12 +218,12 @@ jvm! {
     }
 
     fn JVM_SuspendThread(thread, object: Handle) {
-        peer(thread, object).inspect(|peer| peer.set_suspended(true));
+        peer_of(thread, object).inspect(|peer| peer.set_suspended(true));
         thread.poll()
     }
 
     fn JVM_ResumeThread(thread, object: Handle) {
-        peer(thread, object).inspect(|peer| peer.set_suspended(false));
+        peer_of(thread, object).inspect(|peer| peer.set_suspended(false));
         Ok(())
     }
 
@@ -240,7 +251,7 @@ jvm! {
 
     /// The library has set the thread's flag.
     fn JVM_Interrupt(thread, object: Handle) {
-        peer(thread, object).inspect(|peer| peer.unpark());
+        peer_of(thread, object).inspect(|peer| peer.unpark());
         Ok(())
     }
 

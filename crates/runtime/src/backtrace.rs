@@ -2,6 +2,7 @@
 //!
 //! `Throwable.backtrace` is a `long[]` with a method's address and a bytecode index in each element. If a class in it
 //! could be unloaded, it is instead an `Object[]` of that array and the mirrors that keep those classes loaded.
+//! The `long[]` is longer than the trace if its first frame is not the one that made the exception.
 
 use std::ops::ControlFlow;
 
@@ -35,7 +36,8 @@ impl Frame {
 }
 
 fn unloadable(frames: &[Frame]) -> Vec<&'static Class> {
-    let mut classes: Vec<_> = frames.iter().map(|frame| frame.method.class()).filter(|class| !class.is_permanent).collect();
+    let mut classes: Vec<_> =
+        frames.iter().map(|frame| frame.method.class()).filter(|class| !class.is_permanent).collect();
     classes.sort_unstable_by_key(|class| class.id.index());
     classes.dedup();
     classes
@@ -63,20 +65,22 @@ impl Thread {
     }
 
     /// The frames that a trace for `throwable` shows: not those that are busy making it.
-    fn trace_for(&self, throwable: Handle) -> Frames {
+    /// The flag says that the first of them is where it was made, rather than a caller of hidden code.
+    fn trace_for(&self, throwable: Handle) -> (Frames, bool) {
         let class = self.class_of(throwable);
         let limit = vm().options.flags.max_java_stack_trace_depth as usize;
         let mut making = ["fillInStackTrace", "<init>"].as_slice();
-        let mut frames = Frames::new();
+        let (mut frames, mut starts_at_origin) = (Frames::new(), None);
         self.find_frame(|frame| {
             let is_making = |name: &&str| frame.method.name == *name && class.is_subtype_of(frame.method.class());
             making = making.iter().position(is_making).map_or(&[], |stage| &making[stage..]);
-            if making.is_empty() && !frame.is_hidden() {
-                frames.push(frame);
+            if making.is_empty() {
+                starts_at_origin.get_or_insert(!frame.method.traits.has(Traits::HIDDEN));
+                frames.extend(Some(frame).filter(|frame| !frame.is_hidden()));
             }
             (frames.len() == limit && limit != 0).then_some(())
         });
-        frames
+        (frames, starts_at_origin == Some(true))
     }
 
     /// `Throwable.fillInStackTrace`. If memory is short, the trace stays empty.
@@ -87,8 +91,8 @@ impl Thread {
     }
 
     fn try_fill_backtrace(&mut self, throwable: Handle) -> Result<()> {
-        let frames = self.trace_for(throwable);
-        let words = self.new_array(known().array_of(Kind::Long), frames.len() as i32)?;
+        let (frames, starts_at_origin) = self.trace_for(throwable);
+        let words = self.new_array(known().array_of(Kind::Long), frames.len() as i32 + i32::from(!starts_at_origin))?;
         let mut backtrace = words;
         let classes = unloadable(&frames);
         if !classes.is_empty() {
@@ -118,7 +122,7 @@ impl Thread {
     pub(crate) fn fill_reserved_backtrace(&self, throwable: Handle) {
         let Some(holder) = self.load(throwable, known().throwable.backtrace) else { return };
         let Some(words) = self.element(holder, 0) else { return };
-        let mut frames = self.trace_for(throwable);
+        let (mut frames, _) = self.trace_for(throwable);
         frames.truncate(RESERVED_DEPTH);
         for (index, class) in unloadable(&frames).iter().enumerate() {
             self.set_element(holder, index + 1, Some(class.mirror()));
@@ -126,13 +130,24 @@ impl Thread {
         self.write_trace(throwable, words, &frames);
     }
 
+    fn trace_words(&self, throwable: Handle) -> Option<Handle> {
+        let backtrace = self.load(throwable, known().throwable.backtrace)?;
+        if self.class_of(backtrace) == known().object_array { self.element(backtrace, 0) } else { Some(backtrace) }
+    }
+
+    /// The frame that made `throwable`, unless that is hidden.
+    pub fn origin(&self, throwable: Handle) -> Option<Frame> {
+        let frames = self.backtrace(throwable);
+        frames
+            .first()
+            .copied()
+            .filter(|_| self.trace_words(throwable).is_some_and(|words| self.length(words) == frames.len()))
+    }
+
     /// The frames that `throwable` recorded. They are good for as long as it keeps this trace.
     pub fn backtrace(&self, throwable: Handle) -> Vec<Frame> {
         let fields = &known().throwable;
-        let words = self.load(throwable, fields.backtrace).and_then(|backtrace| {
-            if self.class_of(backtrace) == known().object_array { self.element(backtrace, 0) } else { Some(backtrace) }
-        });
-        let Some(words) = words else { return Vec::new() };
+        let Some(words) = self.trace_words(throwable) else { return Vec::new() };
         let depth = (self.load(throwable, fields.depth) as usize).min(self.length(words));
         let words = (0..depth).map(|index| self.element::<i64>(words, index)).take_while(|&word| word != 0);
         // SAFETY: `write_trace` packed them, and the backtrace holds their classes.

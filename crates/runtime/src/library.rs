@@ -49,7 +49,8 @@ pub trait Library: Send + Sync {
     /// Checks that `accessor` may name `class` under the security manager, if there is one.
     fn check_package_access(&self, thread: &mut Thread, accessor: &'static Class, class: &'static Class) -> Result<()>;
 
-    fn method_type(&self, thread: &mut Thread, result: &'static Class, parameters: &[&'static Class]) -> Result<Handle>;
+    fn method_type(&self, thread: &mut Thread, result: &'static Class, parameters: &[&'static Class])
+    -> Result<Handle>;
 
     /// Resolves a `CONSTANT_MethodHandle` of `caller`.
     fn method_handle(
@@ -61,7 +62,13 @@ pub trait Library: Send + Sync {
     ) -> Result<Handle>;
 
     /// Links a call of the signature-polymorphic `method` with the given `MethodType`.
-    fn link_polymorphic(&self, thread: &mut Thread, caller: &'static Class, method: &'static Method, of_type: Handle) -> Result<Adapter>;
+    fn link_polymorphic(
+        &self,
+        thread: &mut Thread,
+        caller: &'static Class,
+        method: &'static Method,
+        of_type: Handle,
+    ) -> Result<Adapter>;
 
     fn link_call_site(&self, thread: &mut Thread, bootstrap: &Bootstrap<'_>) -> Result<Adapter>;
 

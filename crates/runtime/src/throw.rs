@@ -98,7 +98,8 @@ pub enum Exhausted {
 }
 
 impl Exhausted {
-    const ALL: [Exhausted; 4] = [Exhausted::Heap, Exhausted::CollectionTime, Exhausted::Metaspace, Exhausted::ArrayLength];
+    const ALL: [Exhausted; 4] =
+        [Exhausted::Heap, Exhausted::CollectionTime, Exhausted::Metaspace, Exhausted::ArrayLength];
 
     fn message(self) -> &'static str {
         match self {
@@ -174,7 +175,10 @@ impl Thread {
 
     pub fn new_exception(&mut self, fault: Fault, message: Option<&str>) -> Result<Handle> {
         if !vm().is_ready() {
-            crate::exit_with(format_args!("the class library failed to start: {fault:?}: {}", message.unwrap_or_default()));
+            crate::exit_with(format_args!(
+                "the class library failed to start: {fault:?}: {}",
+                message.unwrap_or_default()
+            ));
         }
         let class = fault.class(self)?;
         match message {
@@ -200,14 +204,19 @@ impl Thread {
     #[cold]
     pub fn throw_out_of_memory(&mut self, exhausted: Exhausted) -> Thrown {
         let Some(shared) = vm().reserves.shared.get() else {
-            crate::exit_with(format_args!("too little memory to start ({}); raise -Xmx or -XX:MaxMetaspaceSize", exhausted.message()));
+            crate::exit_with(format_args!(
+                "too little memory to start ({}); raise -Xmx or -XX:MaxMetaspaceSize",
+                exhausted.message()
+            ));
         };
         report_exhaustion(exhausted);
         let shared = shared[exhausted as usize].handle();
         self.scope(|thread| {
             let error = if matches!(exhausted, Exhausted::Heap | Exhausted::CollectionTime) {
                 let reserve = vm().reserves.traced.lock().pop();
-                reserve.map(|error| thread.handle(thread.get(error.handle()))).inspect(|&error| thread.fill_reserved_backtrace(error))
+                reserve
+                    .map(|error| thread.handle(thread.get(error.handle())))
+                    .inspect(|&error| thread.fill_reserved_backtrace(error))
             } else {
                 thread.new_instance(known().out_of_memory_error).ok().inspect(|&error| thread.fill_backtrace(error))
             };

@@ -64,7 +64,11 @@ impl Vm {
     ///
     /// # Panics
     /// If there is a VM already.
-    pub fn create(options: Options, engine: Box<dyn Engine>, library: Box<dyn Library>) -> std::result::Result<&'static Vm, HeapError> {
+    pub fn create(
+        options: Options,
+        engine: Box<dyn Engine>,
+        library: Box<dyn Library>,
+    ) -> std::result::Result<&'static Vm, HeapError> {
         let heap = Heap::new(heap_config(&options), Arc::new(Embedder))?;
         let (boot_loader, java_base) = Loader::new_boot(&heap);
         let created = VM.set(Vm {

@@ -79,7 +79,10 @@ impl Image {
         // The table is perfect only for the names that are in it.
         let text = |attribute: usize| self.strings.get(location[attribute]..)?.split(|&byte| byte == 0).next();
         let package = name.strip_suffix(text(BASE)?)?;
-        if text(MODULE)? != module || package.strip_suffix(b"/").unwrap_or(package) != text(PARENT)? || text(EXTENSION)? != b"class" {
+        if text(MODULE)? != module
+            || package.strip_suffix(b"/").unwrap_or(package) != text(PARENT)?
+            || text(EXTENSION)? != b"class"
+        {
             return None;
         }
         match location[COMPRESSED_SIZE] {
@@ -113,7 +116,8 @@ impl Image {
             let open = LIBJIMAGE.function::<Open>("JIMAGE_Open")?;
             let image = Some(*OPENED.get_or_init(|| open(self.path.as_ptr(), &mut 0))).filter(|&image| image != 0)?;
             let find = LIBJIMAGE.function::<Find>("JIMAGE_FindResource")?;
-            let location = Some(find(image, module.as_ptr(), c"".as_ptr(), name.as_ptr(), &mut size)).filter(|&it| it != 0)?;
+            let location =
+                Some(find(image, module.as_ptr(), c"".as_ptr(), name.as_ptr(), &mut size)).filter(|&it| it != 0)?;
             let mut bytes = vec![0u8; size as usize];
             LIBJIMAGE.function::<Get>("JIMAGE_GetResource")?(image, location, bytes.as_mut_ptr().cast(), size);
             Some(bytes)

@@ -27,10 +27,12 @@ impl Jar {
         let (file, mut size, mut name_length) = (CString::new(file).ok()?, 0, 0);
         // SAFETY: the types are those of `zip_util.h`, and the buffers have the sizes that the library reports.
         unsafe {
-            let entry = LIBZIP.function::<FindEntry>("ZIP_FindEntry")?(self.0, file.as_ptr(), &mut size, &mut name_length);
+            let entry =
+                LIBZIP.function::<FindEntry>("ZIP_FindEntry")?(self.0, file.as_ptr(), &mut size, &mut name_length);
             let size = usize::try_from(size).ok().filter(|_| entry != 0)?;
             let (mut bytes, mut name) = (vec![0; size], vec![0; name_length as usize + 1]);
-            let is_read = LIBZIP.function::<ReadEntry>("ZIP_ReadEntry")?(self.0, entry, bytes.as_mut_ptr(), name.as_mut_ptr());
+            let is_read =
+                LIBZIP.function::<ReadEntry>("ZIP_ReadEntry")?(self.0, entry, bytes.as_mut_ptr(), name.as_mut_ptr());
             (is_read != 0).then_some(bytes)
         }
     }

@@ -16,7 +16,12 @@ members! {
     }
 }
 
-fn store_list(thread: &mut Thread, object: Handle, (names, states): (Reference, Reference), list: &[(String, bool)]) -> Result<()> {
+fn store_list(
+    thread: &mut Thread,
+    object: Handle,
+    (names, states): (Reference, Reference),
+    list: &[(String, bool)],
+) -> Result<()> {
     let array = thread.new_object_array(known().string.class, list, |thread, (name, _)| thread.new_string(name))?;
     thread.store(object, names, Some(array));
     let array = thread.new_array(known().array_of(Kind::Boolean), list.len() as i32)?;
@@ -27,7 +32,7 @@ fn store_list(thread: &mut Thread, object: Handle, (names, states): (Reference, 
 
 jvm! {
     fn JVM_DesiredAssertionStatus(_, _class: Unused, class: &'static Class) -> bool {
-        Ok(class.file().is_some() && vm().options.assertions.enabled(&class.name.dotted(), class.loader.is_boot()))
+        Ok(class.file().is_some() && vm().options.assertions.enabled(&class.name.to_str(), class.loader.is_boot()))
     }
 
     fn JVM_AssertionStatusDirectives(thread, _class: Unused) -> Handle {

@@ -10,6 +10,7 @@ use tenure_runtime::loader::Loader;
 use tenure_runtime::{Class, Handle, Result, Thread, args, known, members, throw, vm};
 
 use super::protection_domain;
+use crate::jni::entry::passed;
 
 /// The options of `Lookup.defineClass` and `defineHiddenClass`.
 const NESTMATE: i32 = 1;
@@ -34,16 +35,18 @@ fn check_domain(thread: &mut Thread, loader: &Loader, accessor: &'static Class, 
     if thread.load(system.class.mirror(), system.security_manager).is_none() || class.element().is_primitive() {
         return Ok(());
     }
-    let (Some(loader), Some(domain)) = (loader.object(thread), protection_domain(thread, accessor)) else { return Ok(()) };
+    let (Some(loader), Some(domain)) = (loader.object(thread), protection_domain(thread, accessor)) else {
+        return Ok(());
+    };
     let descriptor = "(Ljava/lang/Class;Ljava/security/ProtectionDomain;)V";
-    thread.call_named(known().loader.class, "checkPackageAccess", descriptor, args![loader, class.element().mirror(), domain]).map(drop)
-}
-
-/// # Safety
-/// `bytes` points to `length` bytes.
-unsafe fn copy(bytes: *const u8, length: i32) -> Cow<'static, [u8]> {
-    // SAFETY: the caller's promise.
-    Cow::Owned(if length > 0 { unsafe { std::slice::from_raw_parts(bytes, length as usize) }.to_vec() } else { Vec::new() })
+    thread
+        .call_named(
+            known().loader.class,
+            "checkPackageAccess",
+            descriptor,
+            args![loader, class.element().mirror(), domain],
+        )
+        .map(drop)
 }
 
 jvm! {
@@ -82,8 +85,7 @@ jvm! {
         protection_domain: Option<Handle>,
         source: Option<Name<'static>>,
     ) -> &'static Class {
-        // SAFETY: the JDK passes a buffer and its length.
-        let bytes = unsafe { copy(bytes, length) };
+        let bytes = Cow::Owned(passed(bytes, length).to_vec());
         let source = source.unwrap_or(Name::new("__JVM_DefineClass__")).to_str();
         Definition { loader: Loader::of(thread, loader), name, bytes, protection_domain, source: &source, hidden: None }.define(thread)
     }
@@ -102,8 +104,7 @@ jvm! {
         let has = |option: i32| options & option != 0;
         let nest_host = has(NESTMATE).then(|| lookup.nest_host(thread)).transpose()?;
         let hidden = has(HIDDEN).then(|| Hidden { nest_host, is_strong: has(STRONG), is_privileged: has(VM_ANNOTATIONS), class_data });
-        // SAFETY: the JDK passes a buffer and its length.
-        let bytes = unsafe { copy(bytes, length) };
+        let bytes = Cow::Owned(passed(bytes, length).to_vec());
         let source = nest_host.map_or_else(|| "__JVM_LookupDefineClass__".to_owned(), ToString::to_string);
         let class = Definition { loader: lookup.loader, name, bytes, protection_domain, source: &source, hidden }.define(thread)?;
         if initialize { class.initialize(thread) } else { class.link(thread) }.map(|()| class)

@@ -19,12 +19,18 @@ pub(crate) fn modifiers(class: &'static Class) -> i32 {
     i32::from(if class.is_array() { declared & VISIBILITY | Access::FINAL | Access::ABSTRACT } else { declared })
 }
 
-fn attribute<T>(class: &Class, read: impl FnOnce(Attributes<'static>, ConstantPool<'static>) -> Option<T>) -> Option<T> {
+fn attribute<T>(
+    class: &Class,
+    read: impl FnOnce(Attributes<'static>, ConstantPool<'static>) -> Option<T>,
+) -> Option<T> {
     class.file().and_then(|file| read(*file.attributes, file.pool))
 }
 
 fn signers(thread: &mut Thread, class: &'static Class) -> Result<Option<Handle>> {
-    thread.load(class.element().mirror(), known::mirror().signers).map(|signers| thread.clone_object(signers)).transpose()
+    thread
+        .load(class.element().mirror(), known::mirror().signers)
+        .map(|signers| thread.clone_object(signers))
+        .transpose()
 }
 
 pub(crate) fn protection_domain(thread: &Thread, class: &'static Class) -> Option<Handle> {
@@ -37,7 +43,9 @@ pub(crate) fn name(thread: &mut Thread, class: &'static Class) -> Result<Handle>
         return Ok(name);
     }
     let mut text = class.external_name();
-    if let Some(mark) = text.0.iter().rposition(|&byte| byte == b'+').filter(|_| class.is_array() && class.element().is_hidden) {
+    if let Some(mark) =
+        text.0.iter().rposition(|&byte| byte == b'+').filter(|_| class.is_array() && class.element().is_hidden)
+    {
         text.0[mark] = b'/';
     }
     let name = thread.intern_name(text.name())?;

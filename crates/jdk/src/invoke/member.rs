@@ -43,7 +43,11 @@ fn set_method(thread: &Thread, member: Handle, named: &'static Class, method: &'
     let sort = if method.is_constructor() { IS_CONSTRUCTOR } else { IS_METHOD };
     let sensitivity = if method.traits.has(Traits::CALLER_SENSITIVE) { CALLER_SENSITIVE } else { 0 };
     let fields = &known().member_name;
-    thread.store(member, fields.flags, i32::from(method.access.0 & METHOD_MODIFIERS) | sort | sensitivity | (kind as i32) << KIND_SHIFT);
+    thread.store(
+        member,
+        fields.flags,
+        i32::from(method.access.0 & METHOD_MODIFIERS) | sort | sensitivity | (kind as i32) << KIND_SHIFT,
+    );
     thread.store(member, fields.holder, Some(holder.mirror()));
     thread.store(member, fields.vmtarget, Some(method));
 }
@@ -62,7 +66,11 @@ fn set_field(thread: &Thread, member: Handle, field: &'static Field, is_put: boo
     };
     let trust = if field.is_trusted_final() { TRUSTED_FINAL } else { 0 };
     let fields = &known().member_name;
-    thread.store(member, fields.flags, i32::from(field.access.0 & FIELD_MODIFIERS) | IS_FIELD | trust | (kind as i32) << KIND_SHIFT);
+    thread.store(
+        member,
+        fields.flags,
+        i32::from(field.access.0 & FIELD_MODIFIERS) | IS_FIELD | trust | (kind as i32) << KIND_SHIFT,
+    );
     thread.store(member, fields.holder, Some(field.class().mirror()));
     thread.store(member, fields.vmindex, field.offset.into());
 }
@@ -108,7 +116,13 @@ fn descriptor(thread: &mut Thread, of_type: Handle) -> Result<Vec<u8>> {
 }
 
 /// A `speculative` resolution gives null instead of a linkage error.
-pub(super) fn resolve(thread: &mut Thread, member: Handle, caller: Option<Handle>, modes: i32, speculative: bool) -> Result<Option<Handle>> {
+pub(super) fn resolve(
+    thread: &mut Thread,
+    member: Handle,
+    caller: Option<Handle>,
+    modes: i32,
+    speculative: bool,
+) -> Result<Option<Handle>> {
     let accessor = caller.filter(|_| modes == -1 || modes & UNCONDITIONAL == 0).map(|caller| thread.class_in(caller));
     match resolve_for(thread, member, accessor) {
         Err(_) if speculative && thread.is_throwing(Fault::Linkage) => {
@@ -125,7 +139,9 @@ fn resolve_for(thread: &mut Thread, member: Handle, accessor: Option<&'static Cl
         return Ok(());
     }
     let parts = [fields.holder, fields.name, fields.of_type].map(|field| thread.load(member, field));
-    let ([Some(named), Some(name), Some(of_type)], Some(kind)) = (parts, reference_kind(thread.load(member, fields.flags))) else {
+    let ([Some(named), Some(name), Some(of_type)], Some(kind)) =
+        (parts, reference_kind(thread.load(member, fields.flags)))
+    else {
         return throw!(thread, IllegalArgument, "nothing to resolve");
     };
     let (named, name, descriptor) = (thread.class_in(named), thread.name_in(name), descriptor(thread, of_type)?);
@@ -144,8 +160,12 @@ fn resolve_for(thread: &mut Thread, member: Handle, accessor: Option<&'static Cl
         }
     };
     match (invoke, named.is_interface()) {
-        (Invoke::Virtual, true) => return throw!(thread, IncompatibleClassChange, "Found interface {named}, but class was expected"),
-        (Invoke::Interface, false) => return throw!(thread, IncompatibleClassChange, "Found class {named}, but interface was expected"),
+        (Invoke::Virtual, true) => {
+            return throw!(thread, IncompatibleClassChange, "Found interface {named}, but class was expected");
+        }
+        (Invoke::Interface, false) => {
+            return throw!(thread, IncompatibleClassChange, "Found class {named}, but interface was expected");
+        }
         _ => {}
     }
     let method = resolve::method_in(thread, accessor, named, name, descriptor)?;

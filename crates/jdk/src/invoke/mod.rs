@@ -6,7 +6,9 @@ mod member;
 use tenure_classfile::ReferenceKind;
 use tenure_runtime::known::Reference;
 use tenure_runtime::native::Builtin;
-use tenure_runtime::{Adapter, Bootstrap, Class, Handle, Method, Result, Thread, Value, args, builtin, known, members, throw};
+use tenure_runtime::{
+    Adapter, Bootstrap, Class, Handle, Method, Result, Thread, Value, args, builtin, known, members, throw,
+};
 
 pub(crate) use self::member::name_method;
 
@@ -36,10 +38,14 @@ pub(crate) fn builtin(name: &str) -> Option<Builtin> {
         "objectFieldOffset" | "staticFieldOffset" => {
             builtin!(|thread: &mut Thread, member: Handle| Ok(thread.load(member, known().member_name.vmindex)))
         }
-        "staticFieldBase" => builtin!(|thread: &mut Thread, member: Handle| Ok(thread.load(member, known().member_name.holder))),
-        "setCallSiteTargetNormal" | "setCallSiteTargetVolatile" => builtin!(|thread: &mut Thread, site: Handle, target: Handle| {
-            CallSite::get(thread).map(|fields| thread.store_volatile(site, fields.target, Some(target)))
-        }),
+        "staticFieldBase" => {
+            builtin!(|thread: &mut Thread, member: Handle| Ok(thread.load(member, known().member_name.holder)))
+        }
+        "setCallSiteTargetNormal" | "setCallSiteTargetVolatile" => {
+            builtin!(|thread: &mut Thread, site: Handle, target: Handle| {
+                CallSite::get(thread).map(|fields| thread.store_volatile(site, fields.target, Some(target)))
+            })
+        }
         // Compiled code reads a mutable call site's target each time, so no site has dependants to clear.
         "clearCallSiteContext" => builtin!(|_: &mut Thread| Ok(())),
         // An empty list of constants for the library to compare with its own.
@@ -52,14 +58,27 @@ fn call_for_object(thread: &mut Thread, method: &'static Method, arguments: &[Va
     thread.call(method, arguments)?.reference().map_or_else(|| throw!(thread, Linkage, "{method:#} gave null"), Ok)
 }
 
-pub(crate) fn method_type(thread: &mut Thread, result: &'static Class, parameters: &[&'static Class]) -> Result<Handle> {
+pub(crate) fn method_type(
+    thread: &mut Thread,
+    result: &'static Class,
+    parameters: &[&'static Class],
+) -> Result<Handle> {
     let (natives, parameters) = (Natives::get(thread)?, thread.new_class_array(parameters)?);
     call_for_object(thread, natives.find_method_type, args![result.mirror(), parameters])
 }
 
-pub(crate) fn method_handle(thread: &mut Thread, caller: &'static Class, kind: u8, member: (&'static Class, Handle, Handle)) -> Result<Handle> {
+pub(crate) fn method_handle(
+    thread: &mut Thread,
+    caller: &'static Class,
+    kind: u8,
+    member: (&'static Class, Handle, Handle),
+) -> Result<Handle> {
     let (natives, (named, name, of_type)) = (Natives::get(thread)?, member);
-    call_for_object(thread, natives.link_method_handle, args![caller.mirror(), i32::from(kind), named.mirror(), name, of_type])
+    call_for_object(
+        thread,
+        natives.link_method_handle,
+        args![caller.mirror(), i32::from(kind), named.mirror(), name, of_type],
+    )
 }
 
 /// Calls a linker of the library's, which takes a box for the appendix after `arguments`.
@@ -72,7 +91,12 @@ fn adapter(thread: &mut Thread, linker: &'static Method, arguments: &[Value]) ->
     }
 }
 
-pub(crate) fn link_polymorphic(thread: &mut Thread, caller: &'static Class, method: &'static Method, of_type: Handle) -> Result<Adapter> {
+pub(crate) fn link_polymorphic(
+    thread: &mut Thread,
+    caller: &'static Class,
+    method: &'static Method,
+    of_type: Handle,
+) -> Result<Adapter> {
     let (natives, name) = (Natives::get(thread)?, thread.intern_name(method.name)?);
     let kind = ReferenceKind::InvokeVirtual as i32;
     adapter(thread, natives.link_method, args![caller.mirror(), kind, method.class().mirror(), name, of_type])

@@ -17,7 +17,10 @@ fn primitive_kind_of(thread: &mut Thread, array: Handle) -> Result<Kind> {
 }
 
 fn checked_index(thread: &mut Thread, array: Handle, index: i32) -> Result<usize> {
-    usize::try_from(index).ok().filter(|&index| index < thread.length(array)).map_or_else(|| throw!(thread, ArrayIndexOutOfBounds), Ok)
+    usize::try_from(index)
+        .ok()
+        .filter(|&index| index < thread.length(array))
+        .map_or_else(|| throw!(thread, ArrayIndexOutOfBounds), Ok)
 }
 
 fn or_mismatch(thread: &mut Thread, value: Option<Value>) -> Result<Value> {
@@ -29,7 +32,9 @@ pub(crate) fn array_length(thread: &mut Thread, array: Handle) -> Result<i32> {
 }
 
 fn array_class(thread: &mut Thread, component: &'static Class, dimensions: usize) -> Result<&'static Class> {
-    if component == known().primitive(Kind::Void) || descriptor::dimensions(component.name) + dimensions > descriptor::LIMIT {
+    if component == known().primitive(Kind::Void)
+        || descriptor::dimensions(component.name) + dimensions > descriptor::LIMIT
+    {
         return throw!(thread, IllegalArgument);
     }
     (0..dimensions).try_fold(component, |class, _| class.array_class(thread))

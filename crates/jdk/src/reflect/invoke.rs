@@ -30,8 +30,14 @@ pub(super) fn convert(thread: &Thread, object: Option<Handle>, class: &'static C
     }
 }
 
-fn arguments(thread: &mut Thread, receiver: Option<Handle>, types: Option<Handle>, given: Option<Handle>) -> Result<Vec<Value>> {
-    let [types, given] = [types, given].map(|array| array.map(|it| thread.elements::<Option<Handle>>(it)).unwrap_or_default());
+fn arguments(
+    thread: &mut Thread,
+    receiver: Option<Handle>,
+    types: Option<Handle>,
+    given: Option<Handle>,
+) -> Result<Vec<Value>> {
+    let [types, given] =
+        [types, given].map(|array| array.map(|it| thread.elements::<Option<Handle>>(it)).unwrap_or_default());
     if types.len() != given.len() {
         return throw!(thread, IllegalArgument, "wrong number of arguments");
     }
@@ -49,14 +55,23 @@ fn arguments(thread: &mut Thread, receiver: Option<Handle>, types: Option<Handle
 /// Wraps the pending exception in an `InvocationTargetException`.
 fn blame_target(thread: &mut Thread) -> Thrown {
     let target = thread.take_exception();
-    let wrapper = Fault::InvocationTarget.class(thread).and_then(|class| thread.construct(class, "(Ljava/lang/Throwable;)V", args![target]));
+    let wrapper = Fault::InvocationTarget
+        .class(thread)
+        .and_then(|class| thread.construct(class, "(Ljava/lang/Throwable;)V", args![target]));
     wrapper.map_or(Thrown, |wrapper| thread.throw_object(wrapper))
 }
 
-fn call(thread: &mut Thread, method: &'static Method, executable: (Handle, Reference), receiver: Option<Handle>, given: Option<Handle>) -> Result<Value> {
+fn call(
+    thread: &mut Thread,
+    method: &'static Method,
+    executable: (Handle, Reference),
+    receiver: Option<Handle>,
+    given: Option<Handle>,
+) -> Result<Value> {
     let types = thread.load(executable.0, executable.1);
     let arguments = arguments(thread, receiver, types, given)?;
-    let result = if method.is_virtual() { thread.call_virtual(method, &arguments) } else { thread.call(method, &arguments) };
+    let result =
+        if method.is_virtual() { thread.call_virtual(method, &arguments) } else { thread.call(method, &arguments) };
     result.map_err(|_| blame_target(thread))
 }
 
@@ -89,7 +104,9 @@ mod tests {
     fn widening_keeps_the_number_and_never_narrows() {
         assert_eq!(widen(Kind::Byte, Value::Int(-3), Kind::Double).map(f64::from), Some(-3.0));
         assert_eq!(widen(Kind::Char, Value::Int(65535), Kind::Long).map(i64::from), Some(65535));
-        for (from, to) in [(Kind::Byte, Kind::Char), (Kind::Char, Kind::Short), (Kind::Long, Kind::Int), (Kind::Boolean, Kind::Int)] {
+        for (from, to) in
+            [(Kind::Byte, Kind::Char), (Kind::Char, Kind::Short), (Kind::Long, Kind::Int), (Kind::Boolean, Kind::Int)]
+        {
             assert!(widen(from, Value::Int(1), to).is_none(), "{from:?} to {to:?}");
         }
     }

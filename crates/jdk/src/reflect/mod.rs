@@ -6,7 +6,9 @@ mod pool;
 
 use tenure_classfile::{Name, descriptor};
 use tenure_runtime::known::Reference;
-use tenure_runtime::{Class, Field, Handle, Method, Offset, Result, Thread, Value, args, known, members, resolve, throw};
+use tenure_runtime::{
+    Class, Field, Handle, Method, Offset, Result, Thread, Value, args, known, members, resolve, throw,
+};
 
 pub(crate) use self::array::{array_length, new_array};
 
@@ -71,9 +73,12 @@ pub fn reflect_method(thread: &mut Thread, method: &'static Method) -> Result<Ha
     let (holder, attributes) = (method.class(), method.attributes);
     let (pool, class) = (holder.pool(), known::mirror().class);
     let parameters: Vec<_> = descriptor::parameters(method.descriptor).collect();
-    let parameters = thread.new_object_array(class, parameters, |thread, parameter| type_in(thread, holder, parameter))?;
+    let parameters =
+        thread.new_object_array(class, parameters, |thread, parameter| type_in(thread, holder, parameter))?;
     let exceptions = attributes.exceptions(pool).iter();
-    let exceptions = thread.new_object_array(class, exceptions, |thread, index| holder.loader.load(thread, pool.class_name(index)).map(Class::mirror))?;
+    let exceptions = thread.new_object_array(class, exceptions, |thread, index| {
+        holder.loader.load(thread, pool.class_name(index)).map(Class::mirror)
+    })?;
     let common = args![
         exceptions,
         i32::from(method.access.0 & METHOD_MODIFIERS),
@@ -86,9 +91,15 @@ pub fn reflect_method(thread: &mut Thread, method: &'static Method) -> Result<Ha
         let class = JavaConstructor::get(thread)?.class;
         return construct(thread, class, &[args![holder.mirror(), parameters].as_slice(), common].concat());
     }
-    let (name, result) = (thread.intern_name(method.name)?, type_in(thread, holder, descriptor::result(method.descriptor))?);
-    let (class, default) = (JavaMethod::get(thread)?.class, optional_bytes(thread, attributes.annotation_default(pool))?);
-    construct(thread, class, &[args![holder.mirror(), name, parameters, result].as_slice(), common, args![default]].concat())
+    let (name, result) =
+        (thread.intern_name(method.name)?, type_in(thread, holder, descriptor::result(method.descriptor))?);
+    let (class, default) =
+        (JavaMethod::get(thread)?.class, optional_bytes(thread, attributes.annotation_default(pool))?);
+    construct(
+        thread,
+        class,
+        &[args![holder.mirror(), name, parameters, result].as_slice(), common, args![default]].concat(),
+    )
 }
 
 /// A new `Field`.
@@ -107,9 +118,16 @@ pub fn reflect_field(thread: &mut Thread, field: &'static Field) -> Result<Handl
     construct(thread, class, arguments)
 }
 
-fn member<T>(thread: &mut Thread, object: Handle, place: (Reference, Offset<i32>), list: fn(&Class) -> &'static [T]) -> Result<&'static T> {
+fn member<T>(
+    thread: &mut Thread,
+    object: Handle,
+    place: (Reference, Offset<i32>),
+    list: fn(&Class) -> &'static [T],
+) -> Result<&'static T> {
     let members = thread.load(object, place.0).map(|holder| list(thread.class_in(holder))).unwrap_or_default();
-    members.get(thread.load(object, place.1) as usize).map_or_else(|| throw!(thread, Internal, "a reflected member has a bad slot"), Ok)
+    members
+        .get(thread.load(object, place.1) as usize)
+        .map_or_else(|| throw!(thread, Internal, "a reflected member has a bad slot"), Ok)
 }
 
 /// The method behind a `Method` or a `Constructor`.
@@ -129,7 +147,12 @@ pub fn field_of(thread: &mut Thread, field: Handle) -> Result<&'static Field> {
     member(thread, field, (fields.holder, fields.slot), |class| class.fields.all())
 }
 
-fn declared_methods(thread: &mut Thread, class: &'static Class, element: &'static Class, wanted: impl Fn(&Method) -> bool) -> Result<Handle> {
+fn declared_methods(
+    thread: &mut Thread,
+    class: &'static Class,
+    element: &'static Class,
+    wanted: impl Fn(&Method) -> bool,
+) -> Result<Handle> {
     class.link(thread)?;
     let methods: Vec<_> = class.methods.all().iter().filter(|method| wanted(method)).collect();
     thread.new_object_array(element, methods, reflect_method)

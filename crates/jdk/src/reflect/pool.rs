@@ -41,7 +41,12 @@ fn strings(thread: &mut Thread, names: &[Name<'_>]) -> Result<Handle> {
     thread.new_object_array(known().string.class, names, |thread, &name| thread.new_name(name))
 }
 
-fn named_class(thread: &mut Thread, class: &'static Class, index: i32, should_load: bool) -> Result<Option<&'static Class>> {
+fn named_class(
+    thread: &mut Thread,
+    class: &'static Class,
+    index: i32,
+    should_load: bool,
+) -> Result<Option<&'static Class>> {
     let name = entry(thread, class, index, |index| class.pool().try_class_name(index))?;
     if should_load {
         resolve::class(thread, class, index as u16).map(Some)
@@ -50,15 +55,24 @@ fn named_class(thread: &mut Thread, class: &'static Class, index: i32, should_lo
     }
 }
 
-fn reflect_member(thread: &mut Thread, class: &'static Class, index: i32, is_field: bool, should_load: bool) -> Result<Option<Handle>> {
+fn reflect_member(
+    thread: &mut Thread,
+    class: &'static Class,
+    index: i32,
+    is_field: bool,
+    should_load: bool,
+) -> Result<Option<Handle>> {
     let is_wanted = |member: &MemberRef<'_>| (member.kind == MemberKind::Field) == is_field;
     let member = entry(thread, class, index, |index| class.pool().try_member(index).filter(is_wanted))?;
     let Some(named) = named_class(thread, class, member.class.into(), should_load)? else { return Ok(None) };
     if is_field {
-        resolve::field_in(thread, None, named, member.name, member.descriptor).and_then(|field| reflect_field(thread, field)).map(Some)
+        resolve::field_in(thread, None, named, member.name, member.descriptor)
+            .and_then(|field| reflect_field(thread, field))
+            .map(Some)
     } else {
-        let method = resolve::find_method(named, member.name, member.descriptor);
-        method.map_or_else(|| throw!(thread, NoSuchMethod, "{named}.{}", member.name), |it| reflect_method(thread, it)).map(Some)
+        resolve::method_in(thread, None, named, member.name, member.descriptor)
+            .and_then(|it| reflect_method(thread, it))
+            .map(Some)
     }
 }
 

@@ -30,7 +30,8 @@ fn is_forwarding(frame: &Frame) -> bool {
     frame.method.traits.has(Traits::LAMBDA_FORM)
         || frame.method.intrinsic.is_some()
         || (frame.method.name == "invoke" && is_boot(class, "java/lang/reflect/Method"))
-        || (class.is_reflection_accessor && class.ancestry().any(|it| is_boot(it, "jdk/internal/reflect/MethodAccessorImpl")))
+        || (class.is_reflection_accessor
+            && class.ancestry().any(|it| is_boot(it, "jdk/internal/reflect/MethodAccessorImpl")))
 }
 
 /// `Reflection.getCallerClass`: the first frame is its own, and the second that of the method that asks.
@@ -48,14 +49,16 @@ pub(crate) fn caller_class(thread: &mut Thread) -> Result<Option<&'static Class>
 pub(crate) fn access_control_context(thread: &mut Thread) -> Result<Option<Handle>> {
     let mut domains: Vec<Handle> = Vec::new();
     let mut add = |class: &'static Class| {
-        let domain = (!class.loader.is_boot() || !class.is_permanent).then(|| protection_domain(thread, class)).flatten();
+        let domain =
+            (!class.loader.is_boot() || !class.is_permanent).then(|| protection_domain(thread, class)).flatten();
         domains.extend(domain.filter(|&domain| domains.last().is_none_or(|&last| !thread.same(last, domain))));
     };
     let mut depths = 0..;
     let privileged = thread.find_frame(|frame| {
         let depth = depths.next()?;
         add(frame.method.class());
-        (frame.method.name == "executePrivileged" && is_boot(frame.method.class(), "java/security/AccessController")).then_some(depth)
+        (frame.method.name == "executePrivileged" && is_boot(frame.method.class(), "java/security/AccessController"))
+            .then_some(depth)
     });
     // SAFETY: both variables are references, and no safepoint has come since the engine read them.
     let local = |slot: u16| unsafe { thread.handle_of_word(vm().engine.local(thread, privileged?, slot)?) };
@@ -65,7 +68,8 @@ pub(crate) fn access_control_context(thread: &mut Thread) -> Result<Option<Handl
         return Ok(None);
     }
     let (fields, class) = (Context::get(thread)?, boot_class(thread, "java/security/ProtectionDomain")?);
-    let domains = (!domains.is_empty()).then(|| thread.new_object_array(class, domains, |_, domain| Ok(domain))).transpose()?;
+    let domains =
+        (!domains.is_empty()).then(|| thread.new_object_array(class, domains, |_, domain| Ok(domain))).transpose()?;
     let context = thread.instantiate(fields.class)?;
     thread.store(context, fields.domains, domains);
     thread.store(context, fields.privileged_context, privileged_context);

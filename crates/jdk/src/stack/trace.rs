@@ -53,8 +53,13 @@ pub(super) fn fill_element(thread: &mut Thread, element: Handle, frame: Frame) -
     let class_name = classes::name(thread, class)?;
     thread.store(element, fields.class_name, Some(class_name));
     thread.store(element, fields.mirror, Some(class.mirror()));
-    thread.store(element, fields.loader_name, class.loader.object(thread).and_then(|it| thread.load(it, known().loader.name)));
-    let line = if method.access.is_native() { NATIVE_LINE } else { method.line_at(frame.bci).map_or(UNKNOWN_LINE, i32::from) };
+    thread.store(
+        element,
+        fields.loader_name,
+        class.loader.object(thread).and_then(|it| thread.load(it, known().loader.name)),
+    );
+    let line =
+        if method.access.is_native() { NATIVE_LINE } else { method.line_at(frame.bci).map_or(UNKNOWN_LINE, i32::from) };
     thread.store(element, fields.line, line);
     Ok(())
 }

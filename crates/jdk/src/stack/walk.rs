@@ -32,10 +32,18 @@ thread_local! {
 /// Puts up to `count` frames of a walk in `buffer` from `start` on, and returns where they end.
 fn fill(thread: &mut Thread, anchor: i64, mode: i64, count: i32, start: i32, buffer: Handle) -> Result<i32> {
     let room = thread.length(buffer).saturating_sub(start as usize).min(count as usize);
-    let batch = WALKS.with_borrow_mut(|walks| walks.get_mut(anchor as usize - 1).map(|walk| walk.take(room).collect::<Vec<_>>()));
+    let batch = WALKS
+        .with_borrow_mut(|walks| walks.get_mut(anchor as usize - 1).map(|walk| walk.take(room).collect::<Vec<_>>()));
     let Some(batch) = batch else { return throw!(thread, Internal, "doStackWalk: corrupted buffers") };
-    if let Some(first) = batch.first().filter(|first| mode & FOR_CALLER_CLASS != 0 && first.method.traits.has(Traits::CALLER_SENSITIVE)) {
-        return throw!(thread, UnsupportedOperation, "StackWalker::getCallerClass called from @CallerSensitive {} method", first.method);
+    if let Some(first) =
+        batch.first().filter(|first| mode & FOR_CALLER_CLASS != 0 && first.method.traits.has(Traits::CALLER_SENSITIVE))
+    {
+        return throw!(
+            thread,
+            UnsupportedOperation,
+            "StackWalker::getCallerClass called from @CallerSensitive {} method",
+            first.method
+        );
     }
     for (frame, index) in batch.iter().zip(start as usize..) {
         if mode & CLASSES_ONLY != 0 {

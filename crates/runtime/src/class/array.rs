@@ -17,7 +17,13 @@ pub(super) fn define_shape(thread: &mut Thread, shape: Shape<'_>, is_permanent: 
 
 impl Class {
     /// A class with no members and no supertypes, for the others to start from.
-    pub(super) fn bare(id: ShapeId, form: Form, loader: &'static Loader, arena: &'static Arena, is_permanent: bool) -> Class {
+    pub(super) fn bare(
+        id: ShapeId,
+        form: Form,
+        loader: &'static Loader,
+        arena: &'static Arena,
+        is_permanent: bool,
+    ) -> Class {
         Class {
             id,
             name: Name::default(),

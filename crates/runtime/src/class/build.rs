@@ -71,7 +71,8 @@ impl Plan<'_> {
             is_hidden: self.is_hidden,
             has_finalizer: self.has_finalizer(&methods),
             is_reflection_accessor: self.is_boot("jdk/internal/reflect/MagicAccessorImpl")
-                || ((self.loader.is_boot() || self.loader.is_for_reflection) && parent.is_some_and(|it| it.is_reflection_accessor)),
+                || ((self.loader.is_boot() || self.loader.is_for_reflection)
+                    && parent.is_some_and(|it| it.is_reflection_accessor)),
             state: AtomicU8::new(State::Loaded as u8),
             reference_kind,
             final_methods: arena.copy(&finals.collect::<Vec<_>>()),
@@ -102,7 +103,13 @@ impl Plan<'_> {
             let info = declared.get(index).copied().unwrap_or_else(|| {
                 let (name, descriptor) = injected[index - declared.len()];
                 let (access, attributes) = (Access(Access::PRIVATE), Attributes::default());
-                FieldInfo { access, name: Name::new(name), descriptor: Name::new(descriptor), constant_value: None, attributes }
+                FieldInfo {
+                    access,
+                    name: Name::new(name),
+                    descriptor: Name::new(descriptor),
+                    constant_value: None,
+                    attributes,
+                }
             });
             Field::new(class, &info, self.traits(info.attributes, pool))
         })
@@ -122,7 +129,9 @@ impl Plan<'_> {
             Some(parent) => Layout { end: parent.instance_end, gaps: parent.gaps.to_vec() },
             None => Layout { end: header::BYTES as u32, gaps: Vec::new() },
         };
-        layout.place_all(fields.iter_mut().filter(|field| !field.is_static()).map(|field| (field.kind, &mut field.offset)));
+        layout.place_all(
+            fields.iter_mut().filter(|field| !field.is_static()).map(|field| (field.kind, &mut field.offset)),
+        );
         if self.traits(*self.file.attributes, pool).has(Traits::CONTENDED) {
             layout.end += CACHE_LINE;
         }
@@ -153,7 +162,13 @@ impl Plan<'_> {
         }
     }
 
-    fn shape<'a>(&self, own: &[Field], layout: &Layout, references: &'a [u32], kind: Option<ReferenceKind>) -> Shape<'a> {
+    fn shape<'a>(
+        &self,
+        own: &[Field],
+        layout: &Layout,
+        references: &'a [u32],
+        kind: Option<ReferenceKind>,
+    ) -> Shape<'a> {
         let size = layout.end.next_multiple_of(8);
         // The most distant field of each name is the library's own, whatever a subclass declares.
         let offset = |name: &str| {
@@ -161,7 +176,11 @@ impl Plan<'_> {
             own.iter().chain(inherited).filter(|field| field.name == name).last().map_or(0, |field| field.offset as u16)
         };
         if self.is_boot("java/lang/Class") {
-            let fields = DescriptorFields { size: offset(";size"), reference_count: offset(";references"), described: offset(";described") };
+            let fields = DescriptorFields {
+                size: offset(";size"),
+                reference_count: offset(";references"),
+                described: offset(";described"),
+            };
             return Shape::Descriptor { size, references, fields };
         }
         let Some(kind) = kind else { return Shape::Instance { size, references } };
@@ -183,7 +202,8 @@ impl Plan<'_> {
         }
         let added = self.interfaces.iter().flat_map(|interface| interface.all_interfaces.iter().chain([interface]));
         let mut seen = FxHashSet::default();
-        self.arena.copy(&inherited.iter().chain(added).copied().filter(|class| seen.insert(class.id)).collect::<Vec<_>>())
+        self.arena
+            .copy(&inherited.iter().chain(added).copied().filter(|class| seen.insert(class.id)).collect::<Vec<_>>())
     }
 
     /// A `finalize` that only returns is as good as none.

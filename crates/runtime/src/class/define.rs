@@ -36,9 +36,15 @@ pub struct Hidden {
 }
 
 /// Defines a class that the boot loader has found. Threads may race to do so, and all get the same class.
-pub(crate) fn define_boot(thread: &mut Thread, name: Name<'_>, bytes: Cow<'static, [u8]>, source: String) -> Result<&'static Class> {
+pub(crate) fn define_boot(
+    thread: &mut Thread,
+    name: Name<'_>,
+    bytes: Cow<'static, [u8]>,
+    source: String,
+) -> Result<&'static Class> {
     let loader = vm().boot_loader;
-    Definition { loader, name: Some(name), bytes, protection_domain: None, source: &source, hidden: None }.derive(thread, true)
+    Definition { loader, name: Some(name), bytes, protection_domain: None, source: &source, hidden: None }
+        .derive(thread, true)
 }
 
 impl Definition<'_> {
@@ -64,7 +70,11 @@ impl Definition<'_> {
             Some(class) if may_exist => return Ok(class),
             Some(class) => {
                 let (who, sort, origin) = (loader.description(), class.sort(), class.origin());
-                return throw!(thread, Linkage, "loader {who} attempted duplicate {sort} definition for {class}. ({class} is in {origin})");
+                return throw!(
+                    thread,
+                    Linkage,
+                    "loader {who} attempted duplicate {sort} definition for {class}. ({class} is in {origin})"
+                );
             }
             None => {}
         }
@@ -189,18 +199,25 @@ impl Definition<'_> {
 /// The checks that need the class's package and methods.
 fn check_supertypes(thread: &mut Thread, class: &'static Class) -> Result<()> {
     for supertype in class.direct_supertypes() {
-        let (verb, role) = if supertype.is_interface() { ("implement", "interface") } else { ("inherit from", "class") };
+        let (verb, role) =
+            if supertype.is_interface() { ("implement", "interface") } else { ("inherit from", "class") };
         if !supertype.permits(class) {
             let verb = if class.is_interface() { "extend" } else { verb };
             return throw!(thread, IncompatibleClassChange, "class {class} cannot {verb} sealed {role} {supertype}");
         }
         match supertype.denial(thread, class) {
             None => {}
-            Some(Denial::Modules(reason)) => return throw!(thread, IllegalAccess, "super{role} access check failed: {reason}"),
+            Some(Denial::Modules(reason)) => {
+                return throw!(thread, IllegalAccess, "super{role} access check failed: {reason}");
+            }
             Some(Denial::NotPublic) => {
                 let is_abstract = supertype.access.is_abstract() && !supertype.is_interface();
                 let (modifier, origins) = (if is_abstract { "abstract " } else { "" }, class.origins(supertype));
-                return throw!(thread, IllegalAccess, "class {class} cannot access its {modifier}super{role} {supertype} ({origins})");
+                return throw!(
+                    thread,
+                    IllegalAccess,
+                    "class {class} cannot access its {modifier}super{role} {supertype} ({origins})"
+                );
             }
         }
     }

@@ -71,7 +71,11 @@ impl Class {
         let Some(method) = self.methods.named("<clinit>", "()V") else { return Ok(()) };
         let Err(thrown) = thread.call(method, &[]) else { return Ok(()) };
         self.record_failure(thread);
-        if thread.is_throwing(Fault::Error) { Err(thrown) } else { Err(thread.wrap_exception(Fault::ExceptionInInitializer, None)) }
+        if thread.is_throwing(Fault::Error) {
+            Err(thrown)
+        } else {
+            Err(thread.wrap_exception(Fault::ExceptionInInitializer, None))
+        }
     }
 
     fn declares_instance_code(&self) -> bool {

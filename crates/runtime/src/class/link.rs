@@ -17,7 +17,8 @@ impl Class {
         if !self.loader.is_boot() {
             self.constrain_overriders(thread)?;
         }
-        let _ = self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, Ordering::AcqRel, Ordering::Acquire);
+        let _ =
+            self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, Ordering::AcqRel, Ordering::Acquire);
         Ok(())
     }
 

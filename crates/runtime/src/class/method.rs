@@ -100,7 +100,12 @@ unsafe impl Send for Method {}
 unsafe impl Sync for Method {}
 
 impl Method {
-    pub(crate) fn new(class: NonNull<Class>, info: &MethodInfo<'static>, traits: Traits, intrinsic: Option<Intrinsic>) -> Method {
+    pub(crate) fn new(
+        class: NonNull<Class>,
+        info: &MethodInfo<'static>,
+        traits: Traits,
+        intrinsic: Option<Intrinsic>,
+    ) -> Method {
         let mut method = Method {
             entry: AtomicUsize::new(0),
             engine_data: AtomicPtr::default(),
@@ -113,7 +118,8 @@ impl Method {
             attributes: info.attributes,
             binding: Binding::default(),
             access: info.access,
-            argument_count: descriptor::parameters(info.descriptor).count() as u16 + u16::from(!info.access.is_static()),
+            argument_count: descriptor::parameters(info.descriptor).count() as u16
+                + u16::from(!info.access.is_static()),
             result: Kind::of(descriptor::result(info.descriptor)),
             traits,
             intrinsic,

@@ -27,7 +27,11 @@ impl Class {
 
     /// Makes the class's row and its mirror. From here on a collection may unload it, so the result is a handle that
     /// keeps it loaded. It is `None` for the few classes that come before `java.lang.Class`.
-    pub(super) fn come_alive(&'static self, thread: &mut Thread, parent: Option<&'static Class>) -> Result<Option<Handle>> {
+    pub(super) fn come_alive(
+        &'static self,
+        thread: &mut Thread,
+        parent: Option<&'static Class>,
+    ) -> Result<Option<Handle>> {
         self.install_row(parent);
         self.loader.class_count.fetch_add(1, Ordering::Relaxed);
         known::try_mirror().map(|_| self.make_mirror(thread)).transpose()

@@ -21,22 +21,22 @@ mod unload;
 mod vtable;
 
 use std::fmt;
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize, Ordering};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use tenure_classfile::descriptor::Kind;
 use tenure_classfile::{Access, ClassAttributes, ConstantPool, Name};
 use tenure_heap::{ReferenceKind, RootSlot, ShapeId};
 
-pub use self::define::{Definition, Hidden};
 pub(crate) use self::define::define_boot;
+pub use self::define::{Definition, Hidden};
 pub use self::field::Field;
 pub use self::hierarchy::SubtypeTest;
 pub use self::members::{Key, Members};
-pub use self::registry::{ClassCounts, Classes};
-pub(crate) use self::mirror::{complete_early_mirrors, set_java_base_module};
 pub use self::method::{Intrinsic, Method, Traits};
+pub(crate) use self::mirror::{complete_early_mirrors, set_java_base_module};
+pub use self::registry::{ClassCounts, Classes};
 pub(crate) use self::unload::unload;
 use crate::loader::{Arena, Loader, Module, Package};
 use crate::resolve::Linkages;
@@ -143,7 +143,9 @@ impl Class {
 
     pub fn is_record(&self) -> bool {
         let extends_record = self.super_class.is_some_and(|parent| parent.name == "java/lang/Record");
-        extends_record && self.access.is_final() && self.file().is_some_and(|file| file.attributes.get(file.pool, "Record").is_some())
+        extends_record
+            && self.access.is_final()
+            && self.file().is_some_and(|file| file.attributes.get(file.pool, "Record").is_some())
     }
 
     /// Whether `new` may make one.
@@ -194,7 +196,8 @@ impl Class {
     }
 
     pub fn state(&self) -> State {
-        const STATES: [State; 5] = [State::Loaded, State::Linked, State::Initializing, State::Failed, State::Initialized];
+        const STATES: [State; 5] =
+            [State::Loaded, State::Linked, State::Initializing, State::Failed, State::Initialized];
         STATES[usize::from(self.state.load(Ordering::Acquire))]
     }
 
@@ -234,7 +237,9 @@ impl Class {
     /// The name as `Class.getName` gives it.
     pub fn external_name(&self) -> ModifiedName {
         let mut name: Vec<u8> = self.name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
-        if self.is_hidden && let Some(mark) = name.iter().rposition(|&byte| byte == b'+') {
+        if self.is_hidden
+            && let Some(mark) = name.iter().rposition(|&byte| byte == b'+')
+        {
             name[mark] = b'/';
         }
         ModifiedName(name)

@@ -85,7 +85,10 @@ impl Class {
     pub(super) fn overridden_final(&'static self) -> Option<&'static Method> {
         let ancestors = self.ancestry().skip(1).filter(|_| !self.is_interface());
         let mut finals = ancestors.flat_map(|ancestor| ancestor.final_methods.iter().copied());
-        finals.find(|last| self.methods.find(last.key()).is_some_and(Method::is_virtual) && last.is_overridable_from((self.loader, self.package)))
+        finals.find(|last| {
+            self.methods.find(last.key()).is_some_and(Method::is_virtual)
+                && last.is_overridable_from((self.loader, self.package))
+        })
     }
 
     /// The method that a virtual or interface call of `resolved` runs on an instance of this class.
@@ -130,29 +133,43 @@ impl Class {
     pub(crate) fn default_methods(&'static self, key: Key<'_>) -> SmallVec<[&'static Method; 4]> {
         let candidates: SmallVec<[_; 4]> = self.interface_methods(key).collect();
         let is_hidden = |method: &Method| {
-            candidates.iter().any(|other| other.class() != method.class() && other.class().is_subtype_of(method.class()))
+            candidates
+                .iter()
+                .any(|other| other.class() != method.class() && other.class().is_subtype_of(method.class()))
         };
         candidates.iter().copied().filter(|method| !method.access.is_abstract() && !is_hidden(method)).collect()
     }
 
     pub(crate) fn interface_methods(&'static self, key: Key<'_>) -> impl Iterator<Item = &'static Method> {
-        self.all_interfaces.iter().filter_map(move |interface| interface.methods.find(key)).filter(|method| method.is_virtual())
+        self.all_interfaces
+            .iter()
+            .filter_map(move |interface| interface.methods.find(key))
+            .filter(|method| method.is_virtual())
     }
 
     #[cold]
     fn explain_failed_selection<T>(&'static self, thread: &mut Thread, resolved: &'static Method) -> Result<T> {
         let holder = resolved.class();
         if !self.is_subtype_of(holder) {
-            return throw!(thread, IncompatibleClassChange, "Class {self} does not implement the requested interface {holder}");
+            return throw!(
+                thread,
+                IncompatibleClassChange,
+                "Class {self} does not implement the requested interface {holder}"
+            );
         }
-        let selected = if holder.is_interface() { self.implementation(resolved.key()) } else { self.try_select(resolved) };
+        let selected =
+            if holder.is_interface() { self.implementation(resolved.key()) } else { self.try_select(resolved) };
         match selected {
-            Some(method) if holder.is_interface() && !method.access.is_public() => throw!(thread, IllegalAccess, "{method:#}"),
+            Some(method) if holder.is_interface() && !method.access.is_public() => {
+                throw!(thread, IllegalAccess, "{method:#}")
+            }
             None if self.default_methods(resolved.key()).len() > 1 => {
- throw!(thread, IncompatibleClassChange, "{}", self.conflicting_defaults(resolved.key()))}
+                throw!(thread, IncompatibleClassChange, "{}", self.conflicting_defaults(resolved.key()))
+            }
             _ => {
                 let selected = selected.filter(|&method| method != resolved);
-                let note = selected.map(|method| format!(" Selected method is 'abstract {method}'.")).unwrap_or_default();
+                let note =
+                    selected.map(|method| format!(" Selected method is 'abstract {method}'.")).unwrap_or_default();
                 let modifier = if resolved.access.is_abstract() { "abstract " } else { "" };
                 throw!(
                     thread,
@@ -167,7 +184,8 @@ impl Class {
     }
 
     pub(crate) fn conflicting_defaults(&'static self, key: Key<'_>) -> String {
-        let names: Vec<_> = self.default_methods(key).iter().map(|it| format!("{}.{}", it.class().name, it.name)).collect();
+        let names: Vec<_> =
+            self.default_methods(key).iter().map(|it| format!("{}.{}", it.class().name, it.name)).collect();
         format!("Conflicting default methods: {}", names.join(" "))
     }
 }

@@ -119,7 +119,6 @@ impl Arena {
         self.0.lock().roots.push(slot);
         slot
     }
-
 }
 
 impl Drop for Contents {

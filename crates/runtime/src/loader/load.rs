@@ -48,7 +48,9 @@ impl Loader {
         let element = match &name.0[dimensions..] {
             _ if dimensions > descriptor::LIMIT => None,
             [b'L', inner @ .., b';'] if !inner.starts_with(b"[") => self.try_load(thread, Name(inner))?,
-            [letter] => Kind::from_letter(*letter).filter(|kind| Kind::PRIMITIVES.contains(kind)).map(|kind| known().primitive(kind)),
+            [letter] => Kind::from_letter(*letter)
+                .filter(|kind| Kind::PRIMITIVES.contains(kind))
+                .map(|kind| known().primitive(kind)),
             _ => None,
         };
         element.map(|element| (0..dimensions).try_fold(element, |class, _| class.array_class(thread))).transpose()
@@ -81,7 +83,9 @@ impl Loader {
             }
             let text = thread.new_name(ModifiedName::dotted(name).name())?;
             let mirror = thread.call_virtual(fields.load_class, args![object, text])?.reference();
-            let class = mirror.map(|mirror| thread.class_in(mirror)).filter(|class| class.name == name && !class.is_primitive());
+            let class = mirror
+                .map(|mirror| thread.class_in(mirror))
+                .filter(|class| class.name == name && !class.is_primitive());
             class.map(|class| self.record(thread, class)).transpose()
         };
         let is_parallel_capable = thread.load(object, fields.parallel_lock_map).is_some();

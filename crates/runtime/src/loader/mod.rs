@@ -83,7 +83,8 @@ impl Loader {
         let is = |name: &str| class.loader.is_boot() && class.name == name;
         let is_privileged = is("jdk/internal/loader/ClassLoaders$PlatformClassLoader");
         let is_permanent = is_privileged || is("jdk/internal/loader/ClassLoaders$AppClassLoader");
-        let description = thread.load(object, fields.name_and_id).map_or_else(|| class.to_string(), |id| thread.text(id));
+        let description =
+            thread.load(object, fields.name_and_id).map_or_else(|| class.to_string(), |id| thread.text(id));
         let arena = Arena::create();
         let loader: &'static Loader = arena.own(Loader {
             is_privileged,

@@ -1,7 +1,7 @@
 //! Modules and run-time packages, as far as access checks need them (JVMS 5.3.6).
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashSet;
@@ -46,7 +46,12 @@ impl Audience {
 }
 
 impl Module {
-    pub(super) fn new(arena: &'static Arena, name: Option<Name<'_>>, is_open: bool, object: RootSlot) -> &'static Module {
+    pub(super) fn new(
+        arena: &'static Arena,
+        name: Option<Name<'_>>,
+        is_open: bool,
+        object: RootSlot,
+    ) -> &'static Module {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         arena.own(Module {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),

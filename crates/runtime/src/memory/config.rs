@@ -112,7 +112,8 @@ fn g1(flags: &Flags) -> G1Config {
 
 fn stress(flags: &Flags) -> Stress {
     let every = |is_on: bool, interval: u64| is_on.then_some(interval as usize);
-    let collect_every = every(flags.full_gc_a_lot, flags.full_gc_a_lot_interval).or(every(flags.scavenge_a_lot, flags.scavenge_a_lot_interval));
+    let collect_every = every(flags.full_gc_a_lot, flags.full_gc_a_lot_interval)
+        .or(every(flags.scavenge_a_lot, flags.scavenge_a_lot_interval));
     Stress {
         verify_before: flags.verify_before_gc,
         verify_after: flags.verify_after_gc,

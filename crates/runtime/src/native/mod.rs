@@ -1,10 +1,10 @@
 //! Native methods: the VM's own, which are Rust functions that run in the VM, and those of JNI libraries.
 
-mod builtin;
-mod symbol;
 #[cfg(target_arch = "x86_64")]
 #[path = "x86_64.rs"]
 mod abi;
+mod builtin;
+mod symbol;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -36,7 +36,10 @@ impl Method {
     /// The VM's own implementation of this native method.
     #[inline]
     pub fn builtin(&self) -> Option<Builtin> {
-        *self.binding.builtin.get_or_init(|| self.class().loader.is_boot().then(|| vm().library.builtin(self)).flatten())
+        *self
+            .binding
+            .builtin
+            .get_or_init(|| self.class().loader.is_boot().then(|| vm().library.builtin(self)).flatten())
     }
 }
 
@@ -58,7 +61,8 @@ pub unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: *mut
             return run(thread);
         }
         // SAFETY: the first argument of an instance method is a root, and is not null.
-        let monitor = if method.is_static() { method.class().mirror() } else { unsafe { Handle::read(thread, arguments) }? };
+        let monitor =
+            if method.is_static() { method.class().mirror() } else { unsafe { Handle::read(thread, arguments) }? };
         thread.synchronized(monitor, run)
     })
 }

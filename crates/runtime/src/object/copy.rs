@@ -35,7 +35,14 @@ impl Thread {
     }
 
     /// `System.arraycopy`.
-    pub fn array_copy(&mut self, source: Option<Handle>, from: i32, target: Option<Handle>, to: i32, count: i32) -> Result<()> {
+    pub fn array_copy(
+        &mut self,
+        source: Option<Handle>,
+        from: i32,
+        target: Option<Handle>,
+        to: i32,
+        count: i32,
+    ) -> Result<()> {
         let (Some(source), Some(target)) = (source, target) else { return throw!(self, NullPointer) };
         if self.try_array_copy(self.get(source), from, self.get(target), to, count) {
             return Ok(());
@@ -49,19 +56,28 @@ impl Thread {
             let (ours, theirs) = (array_sort(ours), array_sort(theirs));
             return throw!(self, ArrayStore, "arraycopy: type mismatch: can not copy {ours}[] into {theirs}[]");
         }
-        let ends = [("source", source, from), ("destination", target, to)].map(|(role, array, start)| {
-            (role, i64::from(start), self.length(array) as i64)
-        });
+        let ends = [("source", source, from), ("destination", target, to)]
+            .map(|(role, array, start)| (role, i64::from(start), self.length(array) as i64));
         let sort = array_sort(ours);
         if let Some((role, start, length)) = ends.into_iter().find(|&(_, start, _)| start < 0) {
-            return throw!(self, ArrayIndexOutOfBounds, "arraycopy: {role} index {start} out of bounds for {sort}[{length}]");
+            return throw!(
+                self,
+                ArrayIndexOutOfBounds,
+                "arraycopy: {role} index {start} out of bounds for {sort}[{length}]"
+            );
         }
         if count < 0 {
             return throw!(self, ArrayIndexOutOfBounds, "arraycopy: length {count} is negative");
         }
-        if let Some((role, start, length)) = ends.into_iter().find(|&(_, start, length)| start + i64::from(count) > length) {
+        if let Some((role, start, length)) =
+            ends.into_iter().find(|&(_, start, length)| start + i64::from(count) > length)
+        {
             let end = start + i64::from(count);
-            return throw!(self, ArrayIndexOutOfBounds, "arraycopy: last {role} index {end} out of bounds for {sort}[{length}]");
+            return throw!(
+                self,
+                ArrayIndexOutOfBounds,
+                "arraycopy: last {role} index {end} out of bounds for {sort}[{length}]"
+            );
         }
         debug_assert_eq!(ours.kind(), Kind::Reference);
         if self.copy_checking_each(self.get(source), from as u32, self.get(target), to as u32, count as u32, theirs) {
@@ -79,7 +95,15 @@ impl Thread {
     }
 
     /// Stops at the first element that is no `component`. The arrays differ in class, so they do not overlap.
-    fn copy_checking_each(&self, source: Obj<'_>, from: u32, target: Obj<'_>, to: u32, count: u32, component: &'static Class) -> bool {
+    fn copy_checking_each(
+        &self,
+        source: Obj<'_>,
+        from: u32,
+        target: Obj<'_>,
+        to: u32,
+        count: u32,
+        component: &'static Class,
+    ) -> bool {
         (0..count).all(|step| {
             // SAFETY: the caller has checked both ranges, and the element is checked before it is stored.
             unsafe {
@@ -99,7 +123,11 @@ impl Thread {
         if !class.is_subtype_of(known().cloneable) || class.reference_kind.is_some() {
             return throw!(self, CloneNotSupported, "{class}");
         }
-        let copy = if class.is_array() { self.new_array(class, self.length(original) as i32) } else { self.new_instance(class) }?;
+        let copy = if class.is_array() {
+            self.new_array(class, self.length(original) as i32)
+        } else {
+            self.new_instance(class)
+        }?;
         // SAFETY: the copy is new, and of the same shape and size.
         unsafe { self.mutator.copy_body(self.get(original), self.get(copy)) };
         if class.has_finalizer {

@@ -46,7 +46,8 @@ impl Thread {
 
     fn assign_hash(&self, object: Obj<'_>) -> u32 {
         // The high bits of a linear congruential generator, with Knuth's constants.
-        self.hash_seed.update(|seed| seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407));
+        self.hash_seed
+            .update(|seed| seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407));
         let hash = (self.hash_seed.get() >> 33).max(1);
         let with_hash = |word: u64| (header::hash(word) == 0).then_some(word | hash << header::HASH_SHIFT);
         object.header().fetch_update(Relaxed, Relaxed, with_hash).map_or_else(header::hash, |_| hash as u32)

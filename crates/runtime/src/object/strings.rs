@@ -16,7 +16,8 @@ pub struct Chars<'a> {
 impl<'a> Chars<'a> {
     pub fn from_units(units: impl Iterator<Item = u16> + Clone) -> Chars<'a> {
         let is_utf16 = units.clone().any(|unit| unit > 0xff);
-        let bytes = if is_utf16 { units.flat_map(u16::to_ne_bytes).collect() } else { units.map(|unit| unit as u8).collect() };
+        let bytes =
+            if is_utf16 { units.flat_map(u16::to_ne_bytes).collect() } else { units.map(|unit| unit as u8).collect() };
         Chars { bytes, is_utf16 }
     }
 

@@ -131,7 +131,10 @@ impl Thread {
 
     /// Calls exactly `method`, after initialising its class if it is static.
     pub fn call(&mut self, method: &'static Method, arguments: &[Value]) -> Result<Value> {
-        debug_assert!(method.argument_kinds().map(Kind::widened).eq(arguments.iter().map(|it| it.kind())), "{method:?}");
+        debug_assert!(
+            method.argument_kinds().map(Kind::widened).eq(arguments.iter().map(|it| it.kind())),
+            "{method:?}"
+        );
         if method.is_static() {
             method.class().initialize(self)?;
         }
@@ -152,7 +155,13 @@ impl Thread {
     }
 
     /// Calls a method that `class` declares. For the library's own methods, where the call is too rare to cache.
-    pub fn call_named(&mut self, class: &'static Class, name: &str, descriptor: &str, arguments: &[Value]) -> Result<Value> {
+    pub fn call_named(
+        &mut self,
+        class: &'static Class,
+        name: &str,
+        descriptor: &str,
+        arguments: &[Value],
+    ) -> Result<Value> {
         match class.methods.named(name, descriptor) {
             Some(method) if method.is_virtual() => self.call_virtual(method, arguments),
             Some(method) => self.call(method, arguments),

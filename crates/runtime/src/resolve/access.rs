@@ -39,7 +39,9 @@ impl Class {
             Some(package) => format!("{target} does not export {} to {source}", package.name.dotted()),
             None => format!("{source} does not read {target}"),
         };
-        Some(Denial::Modules(format!("class {accessor} (in {source}) cannot access class {class} (in {target}) because {reason}")))
+        Some(Denial::Modules(format!(
+            "class {accessor} (in {source}) cannot access class {class} (in {target}) because {reason}"
+        )))
     }
 
     /// The host of the nest that the class belongs to; itself, if its claim to another is not borne out.
@@ -72,7 +74,12 @@ pub fn check_class_access(thread: &mut Thread, accessor: &'static Class, class: 
         None => Ok(()),
         Some(Denial::Modules(message)) => throw!(thread, IllegalAccess, "{message}"),
         Some(Denial::NotPublic) => {
-            throw!(thread, IllegalAccess, "failed to access class {element} from class {accessor} ({})", element.origins(accessor))
+            throw!(
+                thread,
+                IllegalAccess,
+                "failed to access class {element} from class {accessor} ({})",
+                element.origins(accessor)
+            )
         }
     }
 }
@@ -91,8 +98,10 @@ impl Reach {
         if self.is_allowed(thread, accessor)? {
             return Ok(());
         }
-        let modifiers = [(Access::ABSTRACT, "abstract "), (Access::PROTECTED, "protected "), (Access::PRIVATE, "private ")];
-        let modifiers: String = modifiers.iter().filter(|(bit, _)| self.access.any(*bit)).map(|(_, word)| *word).collect();
+        let modifiers =
+            [(Access::ABSTRACT, "abstract "), (Access::PROTECTED, "protected "), (Access::PRIVATE, "private ")];
+        let modifiers: String =
+            modifiers.iter().filter(|(bit, _)| self.access.any(*bit)).map(|(_, word)| *word).collect();
         let origins = accessor.origins(self.holder);
         throw!(thread, IllegalAccess, "class {accessor} tried to access {modifiers}{} ({origins})", member())
     }

@@ -51,7 +51,8 @@ pub fn find_method(named: &'static Class, name: Name<'_>, descriptor: Name<'_>) 
     let declared = if name.starts_with(b"<") {
         return named.methods.find(key);
     } else if named.is_interface() {
-        let of_object = || known().object.methods.find(key).filter(|method| method.access.is_public() && !method.is_static());
+        let of_object =
+            || known().object.methods.find(key).filter(|method| method.access.is_public() && !method.is_static());
         named.methods.find(key).or_else(of_object)
     } else {
         named.ancestry().find_map(|class| class.polymorphic_method(name).or_else(|| class.methods.find(key)))
@@ -122,7 +123,9 @@ pub fn call(thread: &mut Thread, accessor: &'static Class, index: u16, invoke: I
 
 pub(super) fn check_reference_kind(thread: &mut Thread, kind: MemberKind, named: &'static Class) -> Result<()> {
     match (kind, named.is_interface()) {
-        (MemberKind::Method, true) => throw!(thread, IncompatibleClassChange, "Found interface {named}, but class was expected"),
+        (MemberKind::Method, true) => {
+            throw!(thread, IncompatibleClassChange, "Found interface {named}, but class was expected")
+        }
         (MemberKind::InterfaceMethod, false) => {
             throw!(thread, IncompatibleClassChange, "Found class {named}, but interface was expected")
         }
@@ -200,7 +203,8 @@ fn bind_special(
     let mut start = named;
     if let Some(accessor) = accessor.filter(|&accessor| accessor != named) {
         if named.is_interface() && !accessor.interfaces.contains(&named) {
-            let message = format!("Interface method reference: {resolved:#}, is in an indirect superinterface of {accessor}");
+            let message =
+                format!("Interface method reference: {resolved:#}, is in an indirect superinterface of {accessor}");
             return Err((Fault::IncompatibleClassChange, message));
         }
         if !named.is_interface() && accessor.is_subtype_of(named) {

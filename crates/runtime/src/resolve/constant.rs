@@ -132,7 +132,9 @@ fn bootstrap<T>(
         let arguments = specifier.arguments.iter().map(|index| boxed(thread, index)).collect::<Result<Vec<_>>>()?;
         link(thread, &Bootstrap { caller, pool_index, method, name, of_type, arguments: &arguments })
     })();
-    linked.map_err(|thrown| if thread.is_throwing(Fault::Error) { thrown } else { thread.wrap_exception(Fault::BootstrapMethod, None) })
+    linked.map_err(|thrown| {
+        if thread.is_throwing(Fault::Error) { thrown } else { thread.wrap_exception(Fault::BootstrapMethod, None) }
+    })
 }
 
 fn dynamic_constant(thread: &mut Thread, class: &'static Class, index: u16) -> Result<Value> {
@@ -159,7 +161,8 @@ pub(super) fn adapter(
         if !method.class().is_permanent {
             class.new_root(thread, Some(method.class().mirror()));
         }
-        let call = Call { appendix: appendix.map(|object| class.new_root(thread, Some(object))), ..Call::direct(method) };
+        let call =
+            Call { appendix: appendix.map(|object| class.new_root(thread, Some(object))), ..Call::direct(method) };
         class.linkages.lock().0.entry(site).or_insert(Outcome::Linked(call));
         Ok(())
     });

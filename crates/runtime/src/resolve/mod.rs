@@ -63,7 +63,12 @@ unsafe fn remember<T>(class: &Class, index: u16, value: &'static T) -> &'static 
 }
 
 /// Runs `link`, unless it has failed before: a `LinkageError` is final (JVMS 5.4.3).
-fn once<T>(thread: &mut Thread, class: &'static Class, site: Site, link: impl FnOnce(&mut Thread) -> Result<T>) -> Result<T> {
+fn once<T>(
+    thread: &mut Thread,
+    class: &'static Class,
+    site: Site,
+    link: impl FnOnce(&mut Thread) -> Result<T>,
+) -> Result<T> {
     thread.scope(|thread| {
         let earlier = class.linkages.lock().0.get(&site).cloned();
         if let Some(Outcome::Failed(chain)) = earlier {
@@ -92,7 +97,8 @@ fn throw_again(thread: &mut Thread, chain: &[(RootSlot, Option<String>)]) -> Res
     let mut error = None;
     for (mirror, message) in chain.iter().rev() {
         let class = thread.class_in(crate::Handle::of_root(*mirror));
-        let (outer, message) = (thread.new_instance(class)?, message.as_ref().map(|it| thread.new_string(it)).transpose()?);
+        let (outer, message) =
+            (thread.new_instance(class)?, message.as_ref().map(|it| thread.new_string(it)).transpose()?);
         // The class need have no constructor that takes just a message.
         thread.call(known().throwable.constructor, crate::args![outer, message])?;
         if error.is_some() {

@@ -11,7 +11,8 @@ use crate::{Class, Intrinsic, Method, Traits};
 
 impl Class {
     pub(crate) fn has_polymorphic_methods(&self) -> bool {
-        (self.name == "java/lang/invoke/MethodHandle" || self.name == "java/lang/invoke/VarHandle") && self.loader.is_boot()
+        (self.name == "java/lang/invoke/MethodHandle" || self.name == "java/lang/invoke/VarHandle")
+            && self.loader.is_boot()
     }
 
     pub(super) fn polymorphic_method(&self, name: Name<'_>) -> Option<&'static Method> {

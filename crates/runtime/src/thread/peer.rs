@@ -145,7 +145,10 @@ impl Thread {
     /// Blocks until `is_done`, an interrupt or the end of `timeout`.
     pub(super) fn block_interruptibly(&mut self, timeout: Option<Duration>, is_done: impl Fn(&Peer) -> bool) {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        while !is_done(&self.peer) && !vm().library.is_interrupted(self, false) && self.peer.asynchronous.lock().is_none() {
+        while !is_done(&self.peer)
+            && !vm().library.is_interrupted(self, false)
+            && self.peer.asynchronous.lock().is_none()
+        {
             match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
                 None => self.blocking(std::thread::park),
                 Some(Duration::ZERO) => break,

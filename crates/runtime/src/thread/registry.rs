@@ -112,7 +112,8 @@ impl Thread {
         }
         thread.peer.bind_to_current_thread();
         // SAFETY: `detach` takes the word back before the thread is freed.
-        *thread.peer.poll.lock() = Some(unsafe { &*std::ptr::from_ref(thread.mutator.poll_word()) });
+        let poll = unsafe { &*std::ptr::from_ref(thread.mutator.poll_word()) };
+        *thread.peer.poll.lock() = Some(poll);
         // SAFETY: the thread stays in its box until `detach`.
         unsafe { thread.mutator.attach() };
         CURRENT.set(thread);
@@ -123,11 +124,12 @@ impl Thread {
     pub fn detach(&'static mut self) {
         self.scope(|thread| {
             // JNI lets a thread leave without exiting the monitors that it entered.
-            while let Some(object) = thread.lock_stack.objects().next_back() {
-                let _always_held = thread.unlock(thread.handle(thread.borrow(object)));
+            for object in thread.lock_stack.objects().rev().collect::<Vec<_>>() {
+                let object = thread.handle(thread.borrow(object));
+                let _always_held = thread.unlock(object);
             }
         });
-        *self.peer.poll.lock() = None;
+        self.peer.poll.lock().take();
         self.mutator.detach();
         vm().engine.detach(self);
         CURRENT.set(std::ptr::null_mut());
@@ -136,7 +138,11 @@ impl Thread {
     }
 
     /// Starts a native thread with room for `stack_size` bytes of Java frames. `body` is to attach it.
-    pub fn spawn(name: &str, stack_size: usize, body: impl FnOnce() + Send + 'static) -> io::Result<std::thread::JoinHandle<()>> {
+    pub fn spawn(
+        name: &str,
+        stack_size: usize,
+        body: impl FnOnce() + Send + 'static,
+    ) -> io::Result<std::thread::JoinHandle<()>> {
         let builder = std::thread::Builder::new().name(name.replace('\0', " "));
         builder.stack_size(stack_size.saturating_add(stack::RESERVE + stack::SLACK)).spawn(body)
     }
@@ -146,7 +152,8 @@ impl Thread {
         let this = std::ptr::from_mut(self);
         self.mutator.stop_the_world(operation, |world| {
             // SAFETY: each mutator is the first field of a thread, and every thread but this one is stopped.
-            let (this, threads) = unsafe { (&*this, world.mutators().map(|it| it.cast::<Thread>().as_ref()).collect::<Vec<_>>()) };
+            let (this, threads) =
+                unsafe { (&*this, world.mutators().map(|it| it.cast::<Thread>().as_ref()).collect::<Vec<_>>()) };
             inspect(this, &threads)
         })
     }
