@@ -14,6 +14,7 @@ mod classes;
 mod invoke;
 pub mod jni;
 mod library;
+mod management;
 mod modules;
 mod native_libraries;
 mod perf;

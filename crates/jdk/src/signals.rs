@@ -2,13 +2,14 @@
 
 use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char, c_int};
+use std::io::Write;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use libc::{SIG_DFL, SIG_IGN, sighandler_t};
 use tenure_runtime::known::boot_class;
 use tenure_runtime::{Thread, args, vm};
 
-use crate::threads;
+use crate::{management, threads};
 
 /// What the library passes in place of a handler, to have the signal dispatched in Java.
 const JAVA_HANDLER: sighandler_t = 2;
@@ -66,6 +67,9 @@ pub(crate) fn start() {
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
         exchange(signal, Some(address(ignore)));
     }
+    if !vm().options.flags.reduce_signal_usage {
+        exchange(libc::SIGQUIT, Some(address(count)));
+    }
     if let Err(error) = Thread::spawn("Signal Dispatch", threads::default_stack_size(), dispatch_forever) {
         tenure_runtime::exit_with(format_args!("cannot start the thread that handles signals: {error}"));
     }
@@ -84,8 +88,13 @@ fn dispatch_forever() {
 fn dispatch(signal: c_int) {
     let is_dispatched = threads::attach_system_thread("Signal Dispatcher").is_some_and(|thread| {
         let result = thread.scope(|thread| {
+            if signal == libc::SIGQUIT {
+                let dump = management::thread_dump(thread, false)?;
+                let _nowhere_to_complain = thread.blocking(|| std::io::stdout().write_all(dump.as_bytes()));
+                return Ok(());
+            }
             let class = boot_class(thread, "jdk/internal/misc/Signal")?;
-            thread.call_named(class, "dispatch", "(I)V", args![signal])
+            thread.call_named(class, "dispatch", "(I)V", args![signal]).map(drop)
         });
         thread.exception.set(None);
         threads::detach_thread(thread);

@@ -56,4 +56,9 @@ pub trait Engine: Send + Sync {
 
     /// Milliseconds spent compiling so far, or `None` if nothing is ever compiled.
     fn compilation_millis(&self) -> Option<u64>;
+
+    /// The bytes of compiled code in use. An engine that only interprets has none.
+    fn code_bytes(&self) -> usize {
+        0
+    }
 }

@@ -6,4 +6,4 @@ mod trace;
 mod walk;
 
 pub(crate) use self::callers::{access_control_context, caller_class};
-pub(crate) use self::trace::describe;
+pub(crate) use self::trace::{describe, new_trace};

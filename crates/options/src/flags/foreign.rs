@@ -32,6 +32,11 @@ const REFUSED: [(&str, &str); 6] = [
     ("EnableJVMCI", "Tenure has no JVMCI"),
 ];
 
+/// The setting of a flag that cannot be changed. Libraries ask for some, to work out the sizes of objects.
+pub fn fixed_setting(name: &str) -> Option<bool> {
+    ALREADY_SO.iter().find(|(flag, _)| *flag == name).map(|&(_, is_on)| is_on)
+}
+
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
     WITHOUT_EFFECT.lines().chain(ALREADY_SO.map(|row| row.0)).chain(REFUSED.map(|row| row.0))
 }

@@ -6,6 +6,7 @@ mod table;
 
 use std::fmt;
 
+pub use self::foreign::fixed_setting;
 pub use self::manual::manual;
 pub use self::table::{Flags, TABLE};
 use crate::{Result, nearest, refuse};

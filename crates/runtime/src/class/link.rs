@@ -14,6 +14,7 @@ impl Class {
         }
         thread.check_stack()?;
         self.direct_supertypes().try_for_each(|supertype| supertype.link(thread))?;
+        self.verify(thread)?;
         if !self.loader.is_boot() {
             self.constrain_overriders(thread)?;
         }

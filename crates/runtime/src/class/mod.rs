@@ -18,6 +18,7 @@ mod mirror;
 mod registry;
 pub mod rows;
 mod unload;
+mod verify;
 mod vtable;
 
 use std::fmt;

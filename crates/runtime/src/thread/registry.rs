@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
-use tenure_heap::Mutator;
+use tenure_heap::{Mutator, Obj};
 
 use super::lock_stack::LockStack;
 use super::{CURRENT, Gate, Global, Handle, Peer, Thread, stack};
@@ -26,6 +26,7 @@ pub struct ThreadCounts {
 pub struct Threads {
     live: RwLock<Live>,
     ended: Gate,
+    allocated_by_ended: AtomicU64,
 }
 
 #[derive(Default)]
@@ -70,6 +71,11 @@ impl Threads {
 
     pub fn counts(&self) -> ThreadCounts {
         self.live.read().counts
+    }
+
+    /// The bytes that the threads which have detached allocated in the heap.
+    pub fn allocated_by_ended(&self) -> u64 {
+        self.allocated_by_ended.load(Ordering::Relaxed)
     }
 
     pub fn reset_peak(&self) {
@@ -130,6 +136,7 @@ impl Thread {
             }
         });
         self.peer.poll.lock().take();
+        vm().threads.allocated_by_ended.fetch_add(self.mutator.allocated_bytes(), Ordering::Relaxed);
         self.mutator.detach();
         vm().engine.detach(self);
         CURRENT.set(std::ptr::null_mut());
@@ -145,6 +152,14 @@ impl Thread {
     ) -> io::Result<std::thread::JoinHandle<()>> {
         let builder = std::thread::Builder::new().name(name.replace('\0', " "));
         builder.stack_size(stack_size.saturating_add(stack::RESERVE + stack::SLACK)).spawn(body)
+    }
+
+    /// Stops the world, and shows every object to `inspect`, as [`tenure_heap::World::for_each_object`] does.
+    pub fn inspect_heap(&mut self, operation: &'static str, mut inspect: impl FnMut(&Thread, Obj<'_>)) {
+        let this = std::ptr::from_mut(self);
+        // SAFETY: this thread does nothing else meanwhile.
+        self.mutator
+            .stop_the_world(operation, |world| world.for_each_object(|object| inspect(unsafe { &*this }, object)));
     }
 
     /// Stops the world, and shows every attached thread to `inspect`, which must not allocate in the heap.

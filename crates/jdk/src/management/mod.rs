@@ -1,0 +1,164 @@
+//! The management interface of `jmm.h`, on which the JDK builds its platform beans.
+
+mod commands;
+mod dump;
+mod flags;
+mod memory;
+mod notifier;
+mod snapshot;
+mod threads;
+
+use std::ffi::c_void;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, SystemTime};
+
+use tenure_runtime::{Handle, Result, Thread, throw, vm};
+
+pub(crate) use self::dump::thread_dump;
+use crate::jni::entry::{Entry, FromC, entry, passed, put};
+
+const VERSION: i32 = 0x2003_0000;
+
+/// The bits of `jmmOptionalSupport`: all of them.
+const SUPPORTED: u32 = 0x1ff;
+
+/// What the interface answers for a figure that the VM does not keep.
+const UNAVAILABLE: i64 = -1;
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_GetManagement(version: i32) -> *const c_void {
+    static TABLE: LazyLock<[Entry; 40]> = LazyLock::new(table);
+    if version == VERSION { TABLE.as_ptr().cast() } else { std::ptr::null() }
+}
+
+/// `JmmInterface`, in the order of `jmm.h`.
+fn table() -> [Entry; 40] {
+    [
+        Entry::RESERVED,
+        Entry::RESERVED,
+        entry(|_: &mut Thread| Ok(VERSION)),
+        entry(optional_support),
+        entry(threads::fill_infos),
+        entry(memory::pools),
+        entry(memory::managers),
+        entry(memory::pool_usage),
+        entry(memory::peak_usage),
+        entry(threads::allocated_bytes),
+        entry(threads::fill_allocated_bytes),
+        entry(memory::total_usage),
+        entry(long_attribute),
+        entry(|thread: &mut Thread, attribute| Ok(switch(thread, attribute)?.load(Relaxed))),
+        entry(|thread: &mut Thread, attribute, on| Ok(switch(thread, attribute)?.swap(on, Relaxed))),
+        entry(long_attributes),
+        entry(|thread: &mut Thread| threads::deadlocked(thread, true)),
+        entry(|thread: &mut Thread, id| threads::cpu_time(thread, id, true)),
+        entry(flags::names),
+        Entry::of(flags::describe as _),
+        entry(threads::internal_times),
+        entry(reset_statistic),
+        entry(notifier::set_sensor),
+        entry(notifier::set_threshold),
+        entry(memory::usage_after_collection),
+        entry(memory::extra_attributes),
+        entry(memory::last_collection),
+        entry(threads::cpu_time),
+        entry(threads::fill_cpu_times),
+        entry(dump_heap),
+        entry(threads::deadlocked),
+        entry(flags::set),
+        entry(threads::total_allocated_bytes),
+        entry(threads::dump),
+        entry(notifier::announce_collections),
+        entry(commands::names),
+        entry(commands::describe),
+        entry(commands::describe_arguments),
+        entry(commands::execute),
+        // The set of commands never changes, so there is nothing to announce.
+        entry(|_: &mut Thread| Ok(())),
+    ]
+}
+
+fn optional_support(_: &mut Thread, bits: *mut u32) -> Result<i32> {
+    put(bits, SUPPORTED);
+    Ok(0)
+}
+
+fn millis(duration: Duration) -> i64 {
+    duration.as_millis() as i64
+}
+
+/// `jmmLongAttribute`. `manager` is given for those of a collector.
+fn long_attribute(thread: &mut Thread, manager: Option<Handle>, attribute: i32) -> Result<i64> {
+    let (vm, threads) = (vm(), vm().threads.counts());
+    Ok(match (attribute, manager) {
+        (1, _) => vm.classes.counts().loaded as i64,
+        (2, _) => vm.classes.counts().unloaded as i64,
+        (3, _) => threads.started as i64,
+        (4, _) => threads.live as i64,
+        (5, _) => threads.peak as i64,
+        (6, _) => threads.daemons as i64,
+        (7, _) => millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(vm.heap.uptime())),
+        (8, _) => vm.engine.compilation_millis().map_or(UNAVAILABLE, |millis| millis as i64),
+        (9, Some(manager)) => millis(memory::collector_stats(thread, manager)?.time),
+        (10, Some(manager)) => memory::collector_stats(thread, manager)?.count as i64,
+        (11, _) => millis(vm.heap.uptime()),
+        (104, _) => tenure_options::flags::TABLE.len() as i64,
+        (109, _) => threads::internal(thread).len() as i64,
+        (201, _) => std::process::id().into(),
+        (202, _) => tenure_options::Host::current().memory as i64,
+        (401, _) => memory::EXTRA_ATTRIBUTES.into(),
+        _ => UNAVAILABLE,
+    })
+}
+
+fn long_attributes(
+    thread: &mut Thread,
+    manager: Option<Handle>,
+    attributes: *const i32,
+    count: i32,
+    values: *mut i64,
+) -> Result<i32> {
+    let mut available = 0;
+    for (index, &attribute) in passed(attributes, count).iter().enumerate() {
+        let value = long_attribute(thread, manager, attribute)?;
+        put(values.wrapping_add(index), value);
+        available += i32::from(value != UNAVAILABLE);
+    }
+    Ok(available)
+}
+
+/// `jmmBoolAttribute`.
+fn switch(thread: &mut Thread, attribute: i32) -> Result<&'static AtomicBool> {
+    static VERBOSE_GC: AtomicBool = AtomicBool::new(false);
+    static VERBOSE_CLASS: AtomicBool = AtomicBool::new(false);
+    static ALLOCATED_BYTES: AtomicBool = AtomicBool::new(true);
+    static CPU_TIME: AtomicBool = AtomicBool::new(true);
+    Ok(match attribute {
+        21 => &VERBOSE_GC,
+        22 => &VERBOSE_CLASS,
+        23 => &threads::TIMES_CONTENTION,
+        24 => &CPU_TIME,
+        25 => &ALLOCATED_BYTES,
+        _ => return throw!(thread, IllegalArgument, "Unknown management attribute {attribute}"),
+    })
+}
+
+/// `jmmStatisticType`. `subject` is a `jvalue`.
+fn reset_statistic(thread: &mut Thread, subject: usize, statistic: i32) -> Result<bool> {
+    match statistic {
+        801 => vm().threads.reset_peak(),
+        803 => threads::reset_contention_times(thread, subject as i64)?,
+        805 => {
+            // SAFETY: for this statistic the value is a reference.
+            let pool = unsafe { Handle::from_c(thread, subject) }?;
+            memory::Pool::of(thread, pool)?.reset_peak();
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+fn dump_heap(thread: &mut Thread) -> Result<i32> {
+    throw!(thread, UnsupportedOperation, "Tenure does not write heap dumps; GC.class_histogram counts objects by class")
+}

@@ -1,0 +1,140 @@
+//! What every thread is doing at one moment, and who is waiting for whom.
+
+use std::sync::Arc;
+
+use tenure_heap::{Cause, ObjRef};
+use tenure_runtime::class::rows;
+use tenure_runtime::known::Reference;
+use tenure_runtime::{Frame, Handle, Peer, Result, Status, Thread, members, vm};
+
+members! {
+    Synchronizer = "java/util/concurrent/locks/AbstractOwnableSynchronizer" {
+        owner: Reference = "exclusiveOwnerThread",
+    }
+}
+
+/// One thread. The handles are local to the thread that took the snapshot, and keep the frames' classes loaded.
+pub(super) struct Activity {
+    pub object: Handle,
+    pub id: i64,
+    pub status: i32,
+    pub is_in_native: bool,
+    pub peer: Arc<Peer>,
+    /// Innermost first, without the hidden ones.
+    pub frames: Vec<Frame>,
+    /// The monitors that it holds, innermost first, each with the index of the frame that entered it, if one did.
+    pub monitors: Vec<(Handle, Option<usize>)>,
+    /// The monitor that it is entering or waiting on, or what it is parked for.
+    pub blocker: Option<Handle>,
+    /// The index in the snapshot of the thread that owns `blocker`.
+    pub owner: Option<usize>,
+}
+
+impl Activity {
+    pub fn is(&self, status: Status) -> bool {
+        self.status == status as i32
+    }
+
+    pub fn is_parked(&self) -> bool {
+        self.is(Status::Parked) || self.is(Status::ParkedTimed)
+    }
+}
+
+/// The live threads, oldest first, with at most `depth` frames each.
+pub(super) fn take(thread: &mut Thread, depth: usize) -> Result<Vec<Activity>> {
+    let synchronizer = Synchronizer::get(thread)?;
+    Ok(thread.inspect_all("ThreadDump", |this, all| {
+        let mut activities: Vec<_> = all.iter().filter_map(|other| observe(this, other, depth)).collect();
+        activities.sort_by_key(|activity| activity.id);
+        let address = |object| this.word_of(Some(object));
+        let holders: rustc_hash::FxHashMap<_, _> = (activities.iter().enumerate())
+            .flat_map(|(index, activity)| activity.monitors.iter().map(move |&(monitor, _)| (address(monitor), index)))
+            .collect();
+        for index in 0..activities.len() {
+            let Some(blocker) = activities[index].blocker else { continue };
+            activities[index].owner = if activities[index].is_parked() {
+                let owner = this
+                    .is_instance(blocker, synchronizer.class)
+                    .then(|| this.load(blocker, synchronizer.owner))
+                    .flatten();
+                owner.and_then(|owner| activities.iter().position(|activity| this.same(activity.object, owner)))
+            } else {
+                holders.get(&address(blocker)).copied()
+            };
+        }
+        activities
+    }))
+}
+
+/// `None` for a thread that is still attaching, or has ended.
+fn observe(this: &Thread, other: &Thread, depth: usize) -> Option<Activity> {
+    let fields = crate::threads::fields();
+    // SAFETY: the references come from roots, and the world is stopped.
+    let handle = |object: ObjRef| this.handle(unsafe { this.mutator.bind(object) });
+    let object = handle(other.object.get()?);
+    let status = Some(this.load(object, fields.status)).filter(|&status| status & 1 != 0)?;
+
+    let (mut frames, mut monitors) = (Vec::new(), Vec::new());
+    let mut locked = other.lock_stack.objects().rev();
+    let mut is_in_native = None;
+    other.find_frame(|frame| {
+        is_in_native.get_or_insert(frame.method.access.is_native() && frame.method.builtin().is_none());
+        monitors.extend(locked.by_ref().take(frame.locks.into()).map(|monitor| (monitor, Some(frames.len()))));
+        if !frame.is_hidden() && frames.len() < depth {
+            this.pin(frame.method.class());
+            frames.push(frame);
+        }
+        (frames.len() == depth).then_some(())
+    });
+    monitors.extend(locked.map(|monitor| (monitor, None)));
+    let held = monitors.into_iter().filter(|&(monitor, _)| other.blocker() != Some(monitor));
+
+    let mut activity = Activity {
+        object,
+        id: this.load(object, fields.id),
+        status,
+        is_in_native: status == Status::Runnable as i32 && is_in_native == Some(true) && !std::ptr::eq(this, other),
+        peer: Arc::clone(&other.peer),
+        frames,
+        monitors: held.map(|(monitor, frame)| (handle(monitor), frame)).collect(),
+        blocker: other.blocker().map(handle),
+        owner: None,
+    };
+    if activity.is_parked() {
+        activity.blocker = this.load(object, fields.park_blocker);
+    }
+    Some(activity)
+}
+
+/// Each cycle of threads that wait for one another, as indices into `activities`.
+pub(super) fn deadlocks(activities: &[Activity], monitors_only: bool) -> Vec<Vec<usize>> {
+    let next = |index: usize| {
+        let activity = &activities[index];
+        activity.owner.filter(|_| activity.is(Status::Blocked) || activity.is_parked() && !monitors_only)
+    };
+    let mut is_seen = vec![false; activities.len()];
+    let cycle_from = |start| {
+        let chain = std::iter::successors(Some(start), |&index| next(index));
+        let path: Vec<_> = chain.take_while(|&index| !std::mem::replace(&mut is_seen[index], true)).collect();
+        let closing = next(*path.last()?)?;
+        path.iter().position(|&index| index == closing).map(|entry| path[entry..].to_vec())
+    };
+    (0..activities.len()).filter_map(cycle_from).collect()
+}
+
+/// Every lock of `java.util.concurrent` that is held, with the thread that holds it. Nothing records these, so it
+/// takes a walk of the heap.
+pub(super) fn held_synchronizers(thread: &mut Thread) -> Result<Vec<(Handle, Handle)>> {
+    let fields = Synchronizer::get(thread)?;
+    // After a concurrent cycle, a dead object may refer to freed memory, and must not be brought back to life.
+    if vm().heap.config().collectors.is_concurrent() {
+        thread.mutator.collect(Cause::Diagnostic);
+    }
+    let mut held = Vec::new();
+    thread.inspect_heap("ThreadDump", |this, object| {
+        if rows::class(object.shape()).is_subtype_of(fields.class) {
+            held.extend(this.load_direct(object, fields.owner).map(|owner| (this.handle(object), owner)));
+        }
+    });
+    Ok(held)
+}
