@@ -7,7 +7,7 @@ use tenure_runtime::known::boot_class;
 use tenure_runtime::{Engine, Offset, Peer, Result, Thread, Vm, args, members, vm};
 
 use crate::library::OpenJdk;
-use crate::{boot_path, native_libraries, signals, threads};
+use crate::{agents, boot_path, native_libraries, signals, threads};
 
 /// Why the VM did not start.
 #[derive(Debug, thiserror::Error)]
@@ -77,7 +77,8 @@ fn start_library(thread: &mut Thread) -> Result<bool> {
     if i32::from(thread.call_named(system, "initPhase2", "(ZZ)I", args![false, false])?) != 0 {
         return Ok(false);
     }
-    thread.call_named(system, "initPhase3", "()V", &[]).map(|_| true)
+    thread.call_named(system, "initPhase3", "()V", &[])?;
+    agents::start_all(thread).map(|()| true)
 }
 
 /// The class's initialiser zeroes its constants, and the VM then overwrites them.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tenure_runtime::native::Builtin;
 use tenure_runtime::{Class, Handle, Result, Thread, Traits, builtin, throw};
 
-use crate::{classes, invoke, perf, references, reflect, stack, system, unsafe_access};
+use crate::{agents, classes, invoke, perf, references, reflect, stack, system, unsafe_access};
 
 type Nullable = Option<Handle>;
 type Mirror = &'static Class;
@@ -16,6 +16,7 @@ pub(crate) fn find(class: &str, name: &str, descriptor: &str) -> Option<Builtin>
         "java/lang/Class" => return mirror(name),
         "jdk/internal/misc/Unsafe" => unsafe_access::builtin(name, descriptor),
         "java/lang/invoke/MethodHandleNatives" => invoke::builtin(name),
+        "sun/instrument/InstrumentationImpl" => agents::builtin(name),
         "jdk/internal/perf/Perf" => perf::builtin(name),
         "jdk/internal/misc/ScopedMemoryAccess" => (name == "closeScope0").then_some(builtin!(close_scope)),
         "jdk/internal/vm/vector/VectorSupport" => {

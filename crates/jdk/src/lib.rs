@@ -7,6 +7,7 @@
 #[macro_use]
 mod export;
 
+mod agents;
 mod boot;
 mod boot_path;
 mod builtins;

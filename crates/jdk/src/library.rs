@@ -4,10 +4,11 @@ use std::ffi::c_void;
 
 use tenure_classfile::Name;
 use tenure_heap::Obj;
+use tenure_runtime::class::Definition;
 use tenure_runtime::native::Builtin;
 use tenure_runtime::{Adapter, Bootstrap, Class, Found, Handle, Library, Method, Result, Status, Thread, Value, vm};
 
-use crate::{boot_path, builtins, classes, invoke, jni, native_libraries, threads};
+use crate::{agents, boot_path, builtins, classes, invoke, jni, native_libraries, threads};
 
 pub(crate) struct OpenJdk;
 
@@ -18,6 +19,10 @@ impl Library for OpenJdk {
 
     fn find_boot_class(&self, name: Name<'_>, module: Option<Name<'_>>) -> Option<Found> {
         boot_path::get().find(name, module)
+    }
+
+    fn transform(&self, thread: &mut Thread, definition: &Definition<'_>) -> Result<Option<Vec<u8>>> {
+        agents::transform(thread, definition)
     }
 
     fn builtin(&self, method: &Method) -> Option<Builtin> {

@@ -6,6 +6,7 @@ use std::ffi::c_void;
 use tenure_classfile::Name;
 use tenure_heap::Obj;
 
+use crate::class::Definition;
 use crate::native::Builtin;
 use crate::{Class, Handle, Method, Result, Status, Thread, Value};
 
@@ -36,6 +37,9 @@ pub trait Library: Send + Sync {
 
     /// Looks for a class of the boot loader, in `module` or else on the appended boot class path.
     fn find_boot_class(&self, name: Name<'_>, module: Option<Name<'_>>) -> Option<Found>;
+
+    /// The class file to define in place of the one given, if an agent has changed it.
+    fn transform(&self, thread: &mut Thread, definition: &Definition<'_>) -> Result<Option<Vec<u8>>>;
 
     /// The VM's own implementation of a native method of the boot loader.
     fn builtin(&self, method: &Method) -> Option<Builtin>;

@@ -84,6 +84,10 @@ impl BootPath {
         patched.or_else(|| Some((self.image.class(module.0, name.0)?, format!("jrt:/{module}"))))
     }
 
+    pub fn append(&self, path: PathBuf) {
+        self.appended.write().extend(Entry::all(&[path]));
+    }
+
     /// The folder or jar that a package outside the modules came from.
     pub fn source_of(&self, package: Name<'_>) -> Option<PathBuf> {
         self.package_sources.lock().get(package.0).cloned()

@@ -55,6 +55,11 @@ impl Definition<'_> {
 
     fn derive(mut self, thread: &mut Thread, may_exist: bool) -> Result<&'static Class> {
         thread.check_stack()?;
+        if self.hidden.is_none()
+            && let Some(changed) = vm().library.transform(thread, &self)?
+        {
+            self.bytes = changed.into();
+        }
         let loader = self.loader;
         let bytes = std::mem::take(&mut self.bytes);
         // SAFETY: moving a `Vec` does not move its contents. Either the class's arena adopts it, or no class is made and
