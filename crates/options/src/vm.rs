@@ -24,7 +24,8 @@ const MODULE_PROPERTIES: [(&str, &str); 9] = [
 ];
 
 /// Options that stand for flags.
-const SHORTHANDS: [(&str, &[&str]); 8] = [
+const SHORTHANDS: [(&str, &[&str]); 9] = [
+    ("-Xcheck:jni", &["+CheckJNICalls"]),
     ("-Xbatch", &["-BackgroundCompilation"]),
     ("-Xnoclassgc", &["-ClassUnloading"]),
     ("-Xrs", &["+ReduceSignalUsage"]),
@@ -43,8 +44,7 @@ const SIZES: [(&str, &[&str], &str); 3] = [
 ];
 
 /// Prefixes of options that are accepted with a warning.
-const WITHOUT_EFFECT: [&str; 10] = [
-    "-Xcheck:jni",
+const WITHOUT_EFFECT: [&str; 9] = [
     "-Xdebug",
     "-Xnoagent",
     "-Xincgc",

@@ -2,12 +2,15 @@
 
 use std::ffi::c_void;
 
+use tenure_classfile::descriptor::Kind;
 use tenure_runtime::known::boot_class;
 use tenure_runtime::{Class, Handle, Offset, Result, Stored, Thread, args, known, members, throw};
 
+use super::check;
 use super::entry::{CRITICAL_DEPTH, allocate, put};
 
 pub(super) fn length(thread: &mut Thread, array: Handle) -> Result<i32> {
+    check::array(thread, array, None);
     Ok(thread.length(array) as i32)
 }
 
@@ -31,6 +34,7 @@ pub(super) fn new_of_objects(
 }
 
 fn checked_index(thread: &mut Thread, array: Handle, index: i32) -> Result<usize> {
+    check::array(thread, array, Some(Kind::Reference));
     let length = length(thread, array)?;
     if (0..length).contains(&index) { Ok(index as usize) } else { Err(thread.throw_index_out_of_bounds(index, length)) }
 }
@@ -51,7 +55,8 @@ pub(super) fn set_element(thread: &mut Thread, array: Handle, index: i32, value:
 }
 
 /// The address of `count` elements from `start`, good until the next safepoint.
-fn checked_region<T>(thread: &mut Thread, array: Handle, start: i32, count: i32) -> Result<*mut T> {
+fn checked_region<T: Stored>(thread: &mut Thread, array: Handle, start: i32, count: i32) -> Result<*mut T> {
+    check::array(thread, array, Some(T::KIND));
     let length = length(thread, array)?;
     if count < 0 {
         return throw!(thread, ArrayIndexOutOfBounds, "Length {count} is negative");
@@ -69,22 +74,34 @@ fn copy<T>(from: *const T, to: *mut T, count: i32) {
     unsafe { to.cast::<u8>().copy_from_nonoverlapping(from.cast(), count as usize * size_of::<T>()) }
 }
 
-pub(super) fn region<T>(thread: &mut Thread, array: Handle, start: i32, count: i32, buffer: *mut T) -> Result<()> {
+pub(super) fn region<T: Stored>(
+    thread: &mut Thread,
+    array: Handle,
+    start: i32,
+    count: i32,
+    buffer: *mut T,
+) -> Result<()> {
     checked_region(thread, array, start, count).map(|elements| copy(elements, buffer, count))
 }
 
-pub(super) fn set_region<T>(thread: &mut Thread, array: Handle, start: i32, count: i32, buffer: *mut T) -> Result<()> {
+pub(super) fn set_region<T: Stored>(
+    thread: &mut Thread,
+    array: Handle,
+    start: i32,
+    count: i32,
+    buffer: *mut T,
+) -> Result<()> {
     checked_region(thread, array, start, count).map(|elements| copy(buffer, elements, count))
 }
 
-pub(super) fn elements<T>(thread: &mut Thread, array: Handle, is_copy: *mut bool) -> Result<*mut T> {
+pub(super) fn elements<T: Stored>(thread: &mut Thread, array: Handle, is_copy: *mut bool) -> Result<*mut T> {
     let length = length(thread, array)?;
     let buffer = allocate(thread, length as usize)?;
     put(is_copy, true);
     region(thread, array, 0, length, buffer).map(|()| buffer)
 }
 
-pub(super) fn release_elements<T>(thread: &mut Thread, array: Handle, buffer: *mut T, mode: i32) -> Result<()> {
+pub(super) fn release_elements<T: Stored>(thread: &mut Thread, array: Handle, buffer: *mut T, mode: i32) -> Result<()> {
     const COMMIT: i32 = 1;
     const ABORT: i32 = 2;
     if mode != ABORT {
@@ -100,6 +117,7 @@ pub(super) fn release_elements<T>(thread: &mut Thread, array: Handle, buffer: *m
 
 /// The elements in place. Copying would make `Inflater` quadratic, as it takes its whole input for each small read.
 pub(super) fn enter_critical(thread: &mut Thread, array: Handle, is_copy: *mut bool) -> Result<*mut c_void> {
+    check::array(thread, array, None);
     CRITICAL_DEPTH.set(CRITICAL_DEPTH.get() + 1);
     put(is_copy, false);
     Ok(thread.get(array).array_data())

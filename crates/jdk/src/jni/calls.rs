@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use tenure_classfile::descriptor::{self, Kind};
 use tenure_runtime::{Class, Handle, Method, Result, Thread, Value, throw};
 
+use super::check;
 use super::entry::{Entry, Env, FromC, IntoC, Reference, enter};
 use super::variadic::{VaList, forward_variadic};
 
@@ -83,6 +84,7 @@ unsafe fn call(
     if let Receiver::Exact(this) | Receiver::Virtual(this) = receiver {
         values.push(this.into());
     }
+    check::method(thread, values.first().and_then(|this| this.reference()), method);
     // SAFETY: the caller's promise.
     let mut next = unsafe { arguments.reader() };
     for kind in descriptor::parameters(method.descriptor).map(Kind::of) {
@@ -111,13 +113,14 @@ fn invoke(thread: &mut Thread, receiver: Receiver, method: &'static Method, valu
 macro_rules! family {
     ($entries:ident, $fixed:tt, $name:ident($thread:ident, $($parameter:ident: $type:ty),*; $arguments:ident) $body:block) => {
         unsafe extern "C" fn $name<R: Returned, A: Arguments>(
-            _: Env,
+            env: Env,
             $($parameter: <$type as FromC>::Raw,)*
             $arguments: A,
         ) -> R::Raw {
             // SAFETY: JNI's contract.
             unsafe {
                 enter(|$thread| {
+                    check::call($thread, env, false);
                     $(let $parameter = <$type>::from_c($thread, $parameter)?;)*
                     $body.map(R::of)
                 })

@@ -11,6 +11,8 @@ use tenure_heap::RootSlot;
 use tenure_runtime::thread::{ScopeMark, WEAK_TAG};
 use tenure_runtime::{Class, Field, Handle, Method, Result, Thread, throw};
 
+use super::check;
+
 /// A `JNIEnv *`. Only the calling thread's own is valid, so the functions ignore it.
 pub(crate) type Env = *mut c_void;
 
@@ -161,12 +163,18 @@ impl FromC for Option<Handle> {
     #[inline]
     unsafe fn from_c(thread: &mut Thread, raw: Reference) -> Result<Self> {
         // SAFETY: a reference is null or the address of a root, and is tagged if that is weak.
-        Ok(unsafe {
+        let object = unsafe {
             match raw & WEAK_TAG {
                 0 => Handle::of_slot(std::ptr::with_exposed_provenance_mut(raw)),
                 _ => thread.load_root(RootSlot::from_address(raw - WEAK_TAG)),
             }
-        })
+        };
+        check::require(
+            thread,
+            || object.is_some() || raw == 0 || raw & WEAK_TAG != 0,
+            "Bad global or local ref passed to JNI",
+        );
+        Ok(object)
     }
 }
 
@@ -197,7 +205,8 @@ impl FromC for Option<&'static Class> {
     #[inline]
     unsafe fn from_c(thread: &mut Thread, raw: Reference) -> Result<Self> {
         // SAFETY: the caller's promise.
-        Ok(unsafe { Option::<Handle>::from_c(thread, raw) }?.map(|mirror| thread.class_in(mirror)))
+        let mirror = unsafe { Option::<Handle>::from_c(thread, raw) }?;
+        Ok(mirror.inspect(|&mirror| check::mirror(thread, mirror)).map(|mirror| thread.class_in(mirror)))
     }
 }
 
@@ -244,40 +253,46 @@ impl Outcome for Handle {
 }
 
 /// A function that [`entry`] can wrap.
-pub(crate) trait Function<Parameters> {
+pub(crate) trait Function<Parameters, const IS_CLEANUP: bool> {
     const ADDRESS: *const ();
 }
 
 /// The C function for a Rust one such as `fn(&mut Thread, Handle, i32) -> Result<bool>`, or a closure that captures
 /// nothing. Its first parameter is a `JNIEnv *`.
-pub(crate) fn entry<F: Function<Parameters>, Parameters>(_function: F) -> Entry {
-    const { assert!(size_of::<F>() == 0) };
+pub(crate) fn entry<F: Function<Parameters, false>, Parameters>(_function: F) -> Entry {
+    Entry::of(F::ADDRESS)
+}
+
+/// As [`entry`], for a function that may be called while an exception is pending or a critical array is held.
+pub(super) fn cleanup<F: Function<Parameters, true>, Parameters>(_function: F) -> Entry {
     Entry::of(F::ADDRESS)
 }
 
 macro_rules! arities {
     ($($thunk:ident($($parameter:ident $name:ident),*))*) => {$(
-        unsafe extern "C" fn $thunk<F, R: Outcome, $($parameter: FromC),*>(
-            _: Env,
+        unsafe extern "C" fn $thunk<F, R: Outcome, $($parameter: FromC,)* const IS_CLEANUP: bool>(
+            env: Env,
             $($name: $parameter::Raw),*
         ) -> <R::Returned as IntoC>::Raw
         where
             F: Copy + Fn(&mut Thread, $($parameter),*) -> Result<R>,
         {
+            const { assert!(size_of::<F>() == 0) };
             // SAFETY: `entry` was given an `F`, which is `Copy` and has no size. The rest is JNI's contract.
             unsafe {
                 enter(|thread| {
+                    check::call(thread, env, IS_CLEANUP);
                     $(let $name = $parameter::from_c(thread, $name)?;)*
                     std::mem::zeroed::<F>()(thread, $($name),*).map(R::returned)
                 })
             }
         }
 
-        impl<F, R: Outcome, $($parameter: FromC),*> Function<($($parameter,)*)> for F
+        impl<F, R: Outcome, $($parameter: FromC,)* const IS_CLEANUP: bool> Function<($($parameter,)*), IS_CLEANUP> for F
         where
             F: Copy + Fn(&mut Thread, $($parameter),*) -> Result<R>,
         {
-            const ADDRESS: *const () = $thunk::<F, R, $($parameter),*> as *const ();
+            const ADDRESS: *const () = $thunk::<F, R, $($parameter,)* IS_CLEANUP> as *const ();
         }
     )*};
 }

@@ -48,8 +48,12 @@ pub fn describe(thread: &mut Thread) -> Result<()> {
 }
 
 pub(super) fn fatal_error(thread: &mut Thread, message: Name<'static>) -> Result<()> {
-    let frames: String = thread.frames().iter().map(|frame| format!("\n\tat {:?}", frame.method)).collect();
-    die(&format!("{message}{frames}"))
+    die(&format!("{message}{}", java_stack(thread)))
+}
+
+/// A line for each frame, each after a line break.
+pub(super) fn java_stack(thread: &Thread) -> String {
+    thread.frames().into_iter().map(|frame| format!("\n\tat {}", crate::stack::describe(frame))).collect()
 }
 
 pub(super) fn die(message: &str) -> ! {

@@ -7,6 +7,7 @@
 
 mod arrays;
 mod calls;
+mod check;
 mod classes;
 pub(crate) mod entry;
 mod exceptions;
@@ -25,7 +26,7 @@ use std::sync::LazyLock;
 use tenure_runtime::{Handle, Thread};
 
 pub use self::entry::Status;
-use self::entry::{Entry, entry};
+use self::entry::{Entry, cleanup, entry};
 pub use self::exceptions::describe as describe_exception;
 
 /// The newest version of the interface.
@@ -63,14 +64,14 @@ fn table() -> Vec<Entry> {
             entry(classes::to_reflected_field),
             entry(exceptions::throw),
             entry(exceptions::throw_new),
-            entry(exceptions::occurred),
-            entry(exceptions::describe),
-            entry(exceptions::clear),
-            entry(exceptions::fatal_error),
+            cleanup(exceptions::occurred),
+            cleanup(exceptions::describe),
+            cleanup(exceptions::clear),
+            cleanup(exceptions::fatal_error),
             Entry::of(references::push_frame as _),
             Entry::of(references::pop_frame as _),
             entry(references::new_global),
-            entry(references::delete_global),
+            cleanup(references::delete_global),
             Entry::of(references::delete_local as _),
             entry(references::is_same),
             entry(|_: &mut Thread, object: Option<Handle>| Ok(object)),
@@ -105,7 +106,7 @@ fn table() -> Vec<Entry> {
         ],
         for_types!(elements T => entry(arrays::new::<T>)),
         for_types!(elements T => entry(arrays::elements::<T>)),
-        for_types!(elements T => entry(arrays::release_elements::<T>)),
+        for_types!(elements T => cleanup(arrays::release_elements::<T>)),
         for_types!(elements T => entry(arrays::region::<T>)),
         for_types!(elements T => entry(arrays::set_region::<T>)),
         &[
@@ -115,17 +116,17 @@ fn table() -> Vec<Entry> {
                 thread.lock(object);
                 Ok(Status::OK)
             }),
-            entry(|thread: &mut Thread, object: Handle| thread.unlock(object).map(|()| Status::OK)),
+            cleanup(|thread: &mut Thread, object: Handle| thread.unlock(object).map(|()| Status::OK)),
             entry(invocation::get_java_vm),
             entry(strings::region),
             entry(strings::utf_region),
-            entry(arrays::enter_critical),
-            entry(arrays::leave_critical),
-            entry(strings::chars),
+            cleanup(arrays::enter_critical),
+            cleanup(arrays::leave_critical),
+            cleanup(strings::chars),
             Entry::of(strings::release as _),
             entry(references::new_weak),
-            entry(references::delete_global),
-            entry(exceptions::check),
+            cleanup(references::delete_global),
+            cleanup(exceptions::check),
             entry(arrays::new_direct_buffer),
             entry(arrays::direct_buffer_address),
             entry(arrays::direct_buffer_capacity),

@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use tenure_classfile::Name;
 use tenure_runtime::{Chars, Handle, ModifiedName, Result, Thread, throw};
 
+use super::check;
 use super::entry::{Env, Reference, allocate, passed, put};
 
 pub(super) fn new(thread: &mut Thread, units: *const u16, length: i32) -> Result<Handle> {
@@ -16,10 +17,12 @@ pub(super) fn new_utf(thread: &mut Thread, text: Option<Name<'static>>) -> Resul
 }
 
 pub(super) fn length(thread: &mut Thread, string: Handle) -> Result<i32> {
+    check::string(thread, string);
     Ok(thread.chars(string).units().len() as i32)
 }
 
 pub(super) fn utf_length(thread: &mut Thread, string: Handle) -> Result<i32> {
+    check::string(thread, string);
     Ok(thread.name_in(string).0.len().try_into().unwrap_or(i32::MAX))
 }
 
@@ -40,11 +43,13 @@ fn copy_out<T: Default>(thread: &mut Thread, text: &[T], is_copy: *mut bool) -> 
 }
 
 pub(super) fn chars(thread: &mut Thread, string: Handle, is_copy: *mut bool) -> Result<*mut u16> {
+    check::string(thread, string);
     let units: Vec<u16> = thread.chars(string).units().collect();
     copy_out(thread, &units, is_copy)
 }
 
 pub(super) fn utf_chars(thread: &mut Thread, string: Handle, is_copy: *mut bool) -> Result<*mut u8> {
+    check::string(thread, string);
     let text = thread.name_in(string);
     copy_out(thread, &text.0, is_copy)
 }

@@ -299,6 +299,8 @@ flags! {
         PrintCommandLineFlags print_command_line_flags: bool = false;
     }
     "Checks and stress" {
+        /// Check the arguments of each JNI call, and stop at a wrong one. `-Xcheck:jni` sets it.
+        CheckJNICalls check_jni_calls: bool = false;
         /// Verify the heap before each collection.
         VerifyBeforeGC verify_before_gc: bool = false;
         /// Verify the heap after each collection.
