@@ -1,0 +1,274 @@
+//! The stubs for x86-64.
+//!
+//! Java code runs with the thread in `r15`. A call passes the callee's `Method` in `rdi`, then one word for each
+//! argument, floats too, in `rsi`, `rdx`, `rcx`, `r8`, `r9` and on the stack. The result is a word in `rax`. An
+//! exception reaches a stub frame as an ordinary return with `Thread::exception` set.
+
+use std::arch::naked_asm;
+use std::mem::offset_of;
+
+use tenure_runtime::{Method, Thread};
+
+use super::StubKind;
+use crate::compiled::transfer;
+use crate::frame::Context;
+use crate::interpreter;
+
+/// How many of a Java method's arguments are passed in registers.
+pub const REGISTER_ARGUMENTS: usize = 5;
+
+/// The registers, by their numbers in the instruction set, in which the runtime stub takes a function and its arguments.
+pub const RUNTIME_CALL_REGISTERS: [u8; 4] = [7, 6, 2, 1];
+
+pub(crate) const RESULT_REGISTER: u8 = 0;
+
+/// The length of what [`call_instruction`] gives. No two places that a call returns to may be closer.
+pub const CALL_BYTES: usize = 5;
+
+const ANCHOR: usize = Context::OFFSET + offset_of!(Context, anchor);
+
+/// Registers 0 to 15 are the general ones, and 16 to 31 the vector ones.
+pub(super) fn saved_offset(register: u8) -> i32 {
+    if register < 16 { -144 + 8 * i32::from(register) } else { -400 + 16 * i32::from(register - 16) }
+}
+
+/// A call of `target` to be placed at `address`, which is within 2 GB of it.
+pub(crate) fn call_instruction(address: usize, target: usize) -> [u8; CALL_BYTES] {
+    let [a, b, c, d] = (target.wrapping_sub(address + CALL_BYTES) as u32).to_le_bytes();
+    [0xe8, a, b, c, d]
+}
+
+/// A jump to anywhere that changes no register.
+pub(crate) fn far_jump(target: usize) -> Vec<u8> {
+    [&[0xff, 0x25, 0, 0, 0, 0][..], &target.to_le_bytes()].concat()
+}
+
+/// Calls the method in `rdi` with the `rcx` words at `r10`. Eight words there must be readable.
+macro_rules! call_with_array {
+    () => {
+        "cmp rcx, 5
+         jbe 8f
+         test cl, 1
+         jnz 7f
+         push rax
+      7: push qword ptr [r10 + rcx * 8 - 8]
+         dec rcx
+         cmp rcx, 5
+         ja 7b
+      8: mov rsi, [r10]
+         mov rdx, [r10 + 8]
+         mov rcx, [r10 + 16]
+         mov r8, [r10 + 24]
+         mov r9, [r10 + 32]
+         call r11"
+    };
+}
+
+/// Begins a `Runtime` frame.
+macro_rules! save_registers {
+    () => {
+        "push rbp
+         mov rbp, rsp
+         push {runtime}
+         sub rsp, 392
+         .set .Lplace, -144
+         .irp register, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14
+         mov [rbp + .Lplace], \\register
+         .set .Lplace, .Lplace + 8
+         .endr
+         .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+         movups [rbp - 400 + 16 * \\n], xmm\\n
+         .endr
+         mov [r15 + {anchor}], rbp
+         mov rdi, r15
+         mov rsi, rbp"
+    };
+}
+
+/// Calls `method` from Rust. At least five words at `arguments` must be readable.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn enter(method: &Method, thread: *mut Thread, arguments: *const u64, count: usize) -> u64 {
+    naked_asm!(
+        "push rbp
+         mov rbp, rsp
+         push {entry}
+         push qword ptr [rsi + {anchor}]
+         .irp register, rbx, r12, r13, r14, r15, rax
+         push \\register
+         .endr
+         mov r15, rsi
+         mov r10, rdx
+         mov r11, [rdi]",
+        call_with_array!(),
+        "mov rcx, [rbp - 16]
+         mov [r15 + {anchor}], rcx
+         lea rsp, [rbp - 56]
+         .irp register, r15, r14, r13, r12, rbx
+         pop \\register
+         .endr
+         leave
+         ret",
+        entry = const StubKind::Entry as usize,
+        anchor = const ANCHOR,
+    )
+}
+
+/// The entry of every method that has no compiled code. Compiled code also comes here, before it has a frame, when it
+/// must poll, is short of stack, or has run out its countdown.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn interpret() {
+    naked_asm!(
+        "push rbp
+         mov rbp, rsp
+         push {activation}
+         .irp register, r9, r8, rcx, rdx, rsi
+         push \\register
+         .endr
+         mov [r15 + {anchor}], rbp
+         mov rsi, rdi
+         mov rdi, r15
+         mov rdx, rsp
+         lea rcx, [rbp + 16]
+         call {start}
+         jmp {obey}",
+        activation = const StubKind::Activation as usize,
+        anchor = const ANCHOR,
+        start = sym interpreter::start,
+        obey = sym obey,
+    )
+}
+
+/// The rest of an activation: carries out the [`interpreter::Request`] in `rax` and `rdx`, and resumes the interpreter.
+#[unsafe(naked)]
+unsafe extern "C" fn obey() {
+    naked_asm!(
+        "2: cmp rax, {last_verb}
+            jbe 3f
+            mov r11, rax
+            mov r10, rdx
+            mov rdi, [r10 - 16]
+            mov rcx, [r10 - 8]",
+            call_with_array!(),
+           "lea rsp, [rbp - 16]
+            mov [r15 + {anchor}], rbp
+            mov rdi, r15
+            mov rsi, rax
+            call {resume}
+            jmp 2b
+         3: cmp eax, {throw}
+            jae 4f
+            mov rax, rdx
+            leave
+            ret
+         4: je {unwind}
+            lea rsp, [rbp - 16]
+            sub rsp, rdx
+            mov rdi, r15
+            mov rsi, rbp
+            call {relocate}
+            mov rbp, rax
+            lea rsp, [rbp - 16]
+            mov rdi, r15
+            call {proceed}
+            jmp 2b",
+        last_verb = const interpreter::Request::MOVE,
+        throw = const interpreter::Request::THROW,
+        anchor = const ANCHOR,
+        resume = sym interpreter::resume,
+        proceed = sym interpreter::proceed,
+        relocate = sym crate::stack::relocate,
+        unwind = sym unwind,
+    )
+}
+
+/// Leaves the stub frame at `rbp` with an exception, and every compiled frame beneath that has no use for it.
+#[unsafe(naked)]
+unsafe extern "C" fn unwind() {
+    naked_asm!(
+        "lea rsp, [rbp - 16]
+         mov rdi, rbp
+         call {find}
+         mov rbp, rax
+         leave
+         test edx, edx
+         jnz {deoptimize}
+         ret",
+        find = sym transfer::unwind,
+        deoptimize = sym deoptimize,
+    )
+}
+
+/// Calls a [`crate::compiled::Helper`] for compiled code, and preserves every register.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn call_runtime() {
+    naked_asm!(
+        save_registers!(),
+        "call {dispatch}
+         cmp eax, {deoptimized}
+         ja {unwind}
+         je {replace}
+         .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+         movups xmm\\n, [rbp - 400 + 16 * \\n]
+         .endr
+         lea rsp, [rbp - 144]
+         .irp register, rax, rcx, rdx, rbx, rsi, rsi, rsi, rdi, r8, r9, r10, r11, r12, r13, r14
+         pop \\register
+         .endr
+         leave
+         ret",
+        runtime = const StubKind::Runtime as usize,
+        deoptimized = const transfer::Verdict::Deoptimize as usize,
+        anchor = const ANCHOR,
+        dispatch = sym transfer::dispatch,
+        unwind = sym unwind,
+        replace = sym replace_frame,
+    )
+}
+
+/// Continues the calling compiled frame in the interpreter, from the state at the return address.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn deoptimize() {
+    naked_asm!(
+        save_registers!(),
+        "jmp {replace}",
+        runtime = const StubKind::Runtime as usize,
+        anchor = const ANCHOR,
+        replace = sym replace_frame,
+    )
+}
+
+/// What invalid code calls, from each place that a call returns to.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn deoptimize_on_return() {
+    naked_asm!("sub qword ptr [rsp], {length}", "jmp {deoptimize}", length = const CALL_BYTES, deoptimize = sym deoptimize)
+}
+
+/// Turns the compiled frame beneath the `Runtime` frame at `rbp` into an activation.
+#[unsafe(naked)]
+unsafe extern "C" fn replace_frame() {
+    naked_asm!(
+        "mov rdi, r15
+         mov rsi, rbp
+         call {rebuild}
+         mov rbp, [rbp]
+         lea rsp, [rbp - 16]
+         mov qword ptr [rbp - 8], {activation}
+         mov [r15 + {anchor}], rbp
+         mov rdi, r15
+         call {proceed}
+         jmp {obey}",
+        activation = const StubKind::Activation as usize,
+        anchor = const ANCHOR,
+        rebuild = sym crate::compiled::deopt::rebuild,
+        proceed = sym interpreter::proceed,
+        obey = sym obey,
+    )
+}
+
+#[inline(always)]
+pub(crate) fn stack_pointer() -> usize {
+    let pointer;
+    // SAFETY: it only reads a register.
+    unsafe { std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
+    pointer
+}

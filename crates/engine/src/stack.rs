@@ -1,0 +1,139 @@
+//! Walks a thread's frames, interpreted and compiled, innermost first.
+
+use std::ops::ControlFlow::{self, Continue};
+
+use tenure_classfile::descriptor::Kind;
+use tenure_heap::RootVisitor;
+use tenure_runtime::Thread;
+
+use crate::arch::{NativeFrame, StubKind};
+use crate::compiled::CompiledFrame;
+use crate::form::{Body, Moment, Register};
+use crate::frame::{Context, Frame};
+
+pub(crate) enum Physical {
+    Interpreted(Frame, Moment),
+    Compiled(CompiledFrame),
+}
+
+pub(crate) fn walk(thread: &Thread, mut visit: impl FnMut(Physical) -> ControlFlow<()>) -> ControlFlow<()> {
+    let Some(context) = Context::peek(thread) else { return Continue(()) };
+    let (mut anchor, mut frame) = (context.anchor, context.top);
+    while anchor != 0 {
+        let mut stub = NativeFrame(anchor);
+        while stub.stub_kind() != StubKind::Entry {
+            if stub.stub_kind() == StubKind::Activation {
+                // Only a frame that has called into Rust still needs its operands.
+                let mut is_calling = stub.0 != anchor;
+                while frame.body().is_some() {
+                    let moment = if is_calling || frame.is_unwinding() { Moment::During } else { Moment::Before };
+                    visit(Physical::Interpreted(frame, moment))?;
+                    (frame, is_calling) = (frame.caller(), true);
+                }
+                frame = frame.caller();
+            }
+            while let Some(compiled) = CompiledFrame::caller_of(stub) {
+                visit(Physical::Compiled(compiled))?;
+                stub = stub.caller();
+            }
+            stub = stub.caller();
+        }
+        anchor = stub.previous_anchor();
+    }
+    Continue(())
+}
+
+/// The frames as the specification sees them.
+pub(crate) fn walk_java(thread: &Thread, visit: &mut dyn FnMut(tenure_runtime::Frame) -> ControlFlow<()>) {
+    let mut show = |body: &Body, index: u32| {
+        let origin = &body.origins[index as usize];
+        let frame = tenure_runtime::Frame { method: body.method, bci: origin.bci, locks: body.locks_held(index) };
+        if body.method.intrinsic.is_some() { Continue(()) } else { visit(frame) }
+    };
+    let _ = walk(thread, |physical| match physical {
+        Physical::Interpreted(frame, _) => show(frame.running(), frame.index()),
+        Physical::Compiled(frame) => frame.positions().try_for_each(|position| show(position.body, position.index)),
+    });
+}
+
+pub(crate) fn visit_roots(thread: &Thread, visitor: &mut dyn RootVisitor) {
+    // Deep stacks are recursive, so a few maps serve most of their frames.
+    let mut maps: [(usize, Vec<Register>); 16] = Default::default();
+    let _ = walk(thread, |physical| {
+        let mut root = |slot: *mut u64| {
+            // SAFETY: the map says that the word is a reference, and its thread is stopped.
+            visitor.root(unsafe { &mut *slot.cast() });
+        };
+        match physical {
+            Physical::Interpreted(frame, moment) => {
+                let (body, key) = (frame.running(), frame.pc().addr() + moment as usize);
+                let (cached, references) = &mut maps[key / 16 % 16];
+                let is_new = std::mem::replace(cached, key) != key;
+                if is_new {
+                    let live = body.live(frame.index(), moment);
+                    references.clear();
+                    references.extend(live.iter().filter(|&(_, kind)| kind == Kind::Reference).map(|(register, _)| register));
+                }
+                references.iter().for_each(|&register| root(frame.slot(register)));
+                if is_new {
+                    visitor.shape(body.method.class().id);
+                }
+            }
+            Physical::Compiled(frame) => {
+                frame.roots().for_each(root);
+                frame.code.layout.classes.iter().for_each(|&class| visitor.shape(class));
+            }
+        }
+        Continue(())
+    });
+}
+
+/// The frames from the running activation down to the nearest entry from Rust: the `Entry` frame, and the lowest
+/// sentinel among them.
+fn segment(context: &Context) -> (NativeFrame, NativeFrame, Frame) {
+    let (mut native, mut outermost) = (NativeFrame(context.anchor), NativeFrame(context.anchor));
+    let (mut frame, mut sentinel) = (context.top, context.top);
+    while native.stub_kind() != StubKind::Entry {
+        sentinel = std::iter::successors(Some(frame), |it| it.body().map(|_| it.caller())).last().unwrap_or(frame);
+        frame = sentinel.caller();
+        while CompiledFrame::caller_of(native).is_some() {
+            native = native.caller();
+        }
+        (outermost, native) = (native, native.caller());
+    }
+    (native, outermost, sentinel)
+}
+
+/// How far [`relocate`] may move the running frames, if there is room to move them clear of where they are.
+pub(crate) fn relocation_distance(thread: &mut Thread) -> Option<usize> {
+    let native_limit = thread.stack_limit;
+    let context = Context::of(thread);
+    let (entry, outermost, sentinel) = segment(context);
+    let distance = (entry.0 - context.anchor + 16).max(context.top.above().address() - sentinel.address()).next_multiple_of(16);
+    // A segment that is far from its entry has been moved many times, and must leave the program some stack.
+    let has_room = entry.0 - outermost.0 + distance < (entry.0.saturating_sub(native_limit)) / 8;
+    (has_room && context.top.above().address() + distance < context.limit).then_some(distance)
+}
+
+/// Moves every frame since the last entry from Rust by `distance`, overwrites the old ones, and returns the new place
+/// of the activation at `frame`. It is what a virtual thread's frames go through, so it keeps them movable.
+pub(crate) extern "C" fn relocate(thread: &mut Thread, frame: NativeFrame, distance: usize) -> NativeFrame {
+    let context = Context::of(thread);
+    let (entry, outermost, sentinel) = segment(context);
+    context.top = sentinel.lift(context.top, distance);
+    // The outermost frame's arguments may lie above it, but it has read them by now.
+    let (start, length) = (frame.slot(-16).cast::<u8>(), outermost.0 + 16 - (frame.0 - 16));
+    let moved = NativeFrame(frame.0 - distance);
+    // SAFETY: the stub has moved the stack pointer below the new place. Each link is in a frame that was copied.
+    unsafe {
+        start.copy_to(start.sub(distance), length);
+        start.write_bytes(0xdb, length);
+        let mut link = moved;
+        while link.caller() != entry {
+            *link.slot(0) -= distance as u64;
+            link = link.caller();
+        }
+    }
+    context.anchor = moved.0;
+    moved
+}
