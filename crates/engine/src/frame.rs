@@ -7,7 +7,8 @@
 use std::ptr::{self, NonNull};
 
 use tenure_classfile::descriptor::Kind;
-use tenure_runtime::Thread;
+use tenure_runtime::class::rows;
+use tenure_runtime::{Thread, vm};
 
 use crate::form::{Body, Inst, Op, Register};
 
@@ -24,6 +25,10 @@ pub struct Context {
     pub(crate) limit: usize,
     /// Where a runtime call leaves its result for compiled code.
     pub result: u64,
+    pub arguments: [u64; 3],
+    /// The addresses of the class rows and of the card for address zero, which are too large to be operands.
+    pub rows: usize,
+    pub cards: usize,
     mapping: *mut libc::c_void,
     mapped_bytes: usize,
 }
@@ -50,12 +55,15 @@ impl Context {
         let mapped_bytes = stack_size.saturating_add(MARGIN);
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;
         // SAFETY: a new anonymous mapping affects nothing else.
-        let mapping = unsafe { libc::mmap(ptr::null_mut(), mapped_bytes, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        let mapping =
+            unsafe { libc::mmap(ptr::null_mut(), mapped_bytes, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
         let Some(start) = NonNull::new(mapping).filter(|_| mapping != libc::MAP_FAILED) else { return false };
         // SAFETY: the mapping is larger than a header.
         let top = Frame(unsafe { start.cast::<Header>().add(1).cast() });
         top.initialize(None, top);
-        let context = Context { anchor: 0, top, limit: mapping.addr() + stack_size, result: 0, mapping, mapped_bytes };
+        let (limit, rows, cards) = (mapping.addr() + stack_size, rows::base().addr(), vm().heap.barriers().card_base);
+        let context =
+            Context { anchor: 0, top, limit, result: 0, arguments: [0; 3], rows, cards, mapping, mapped_bytes };
         // SAFETY: as in `of`.
         unsafe { thread.engine.as_mut_ptr().cast::<Context>().write(context) };
         true
@@ -81,7 +89,8 @@ struct Header {
 }
 
 /// What a sentinel is in the middle of, and what it does next.
-static SENTINEL_CODE: [Inst; 2] = [Inst::new(Op::CallStatic, Kind::Void, [0; 3], 0), Inst::new(Op::Exit, Kind::Void, [0; 3], 0)];
+static SENTINEL_CODE: [Inst; 2] =
+    [Inst::new(Op::CallStatic, Kind::Void, [0; 3], 0), Inst::new(Op::Exit, Kind::Void, [0; 3], 0)];
 
 /// Points to a frame's first register.
 ///

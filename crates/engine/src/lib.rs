@@ -36,7 +36,7 @@ pub trait Compiler: Send + Sync {
     fn loop_is_hot(&self, thread: &mut Thread, body: &'static Body, index: u32) -> Option<usize>;
 
     /// A frame is leaving `code` because of something that the code did not provide for.
-    fn trapped(&self, code: &'static Code, position: Position);
+    fn trapped(&self, thread: &mut Thread, code: &'static Code, position: Position);
 
     /// As [`Engine::class_loaded`].
     fn class_loaded(&self, thread: &mut Thread, class: &'static Class);
@@ -62,7 +62,7 @@ fn settings() -> Settings {
     SETUP.get().map(|setup| setup.0).unwrap_or_default()
 }
 
-fn compiler() -> Option<&'static dyn Compiler> {
+pub fn compiler() -> Option<&'static dyn Compiler> {
     SETUP.get()?.1
 }
 
@@ -112,6 +112,10 @@ impl Engine for Executor {
         stack::walk_java(thread, visit);
     }
 
+    fn local(&self, thread: &Thread, depth: usize, slot: u16) -> Option<u64> {
+        stack::local(thread, depth, slot)
+    }
+
     fn visit_frames(&self, thread: &Thread, visitor: &mut dyn RootVisitor) {
         stack::visit_roots(thread, visitor);
     }
@@ -136,6 +140,10 @@ impl Engine for Executor {
         }
         // SAFETY: the classes have no frames, and the compiler has let go of their bodies.
         classes.iter().flat_map(|class| class.methods.all()).for_each(|method| unsafe { Body::free(method) });
+    }
+
+    fn code_bytes(&self) -> usize {
+        compiled::cache::usage().0
     }
 
     fn compilation_millis(&self) -> Option<u64> {

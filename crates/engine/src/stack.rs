@@ -56,6 +56,29 @@ pub(crate) fn walk_java(thread: &Thread, visit: &mut dyn FnMut(tenure_runtime::F
     });
 }
 
+/// The word in a local variable of the frame that [`walk_java`] shows at `depth`.
+pub(crate) fn local(thread: &Thread, depth: usize, slot: u16) -> Option<u64> {
+    let (mut depths, mut found) = (0.., None);
+    let mut show = |body: &Body, read: &dyn Fn(Register) -> Option<u64>| {
+        if body.method.intrinsic.is_some() || depths.next() != Some(depth) {
+            return Continue(());
+        }
+        found = body.register_of_local(slot).and_then(read);
+        ControlFlow::Break(())
+    };
+    let _ = walk(thread, |physical| match physical {
+        Physical::Interpreted(frame, moment) => {
+            let body = frame.running();
+            show(body, &|register| body.live(frame.index(), moment).kind(register).map(|_| frame.get(register)))
+        }
+        Physical::Compiled(frame) => frame.positions().zip(frame.registers()).try_for_each(|(position, live)| {
+            let location = |register| live.iter().find(|entry| entry.0 == register).map(|entry| entry.1);
+            show(position.body, &|register| Some(crate::compiled::deopt::read(thread, frame, &[], location(register)?)))
+        }),
+    });
+    found
+}
+
 pub(crate) fn visit_roots(thread: &Thread, visitor: &mut dyn RootVisitor) {
     // Deep stacks are recursive, so a few maps serve most of their frames.
     let mut maps: [(usize, Vec<Register>); 16] = Default::default();
@@ -72,7 +95,8 @@ pub(crate) fn visit_roots(thread: &Thread, visitor: &mut dyn RootVisitor) {
                 if is_new {
                     let live = body.live(frame.index(), moment);
                     references.clear();
-                    references.extend(live.iter().filter(|&(_, kind)| kind == Kind::Reference).map(|(register, _)| register));
+                    references
+                        .extend(live.iter().filter(|&(_, kind)| kind == Kind::Reference).map(|(register, _)| register));
                 }
                 references.iter().for_each(|&register| root(frame.slot(register)));
                 if is_new {
@@ -109,7 +133,8 @@ pub(crate) fn relocation_distance(thread: &mut Thread) -> Option<usize> {
     let native_limit = thread.stack_limit;
     let context = Context::of(thread);
     let (entry, outermost, sentinel) = segment(context);
-    let distance = (entry.0 - context.anchor + 16).max(context.top.above().address() - sentinel.address()).next_multiple_of(16);
+    let distance =
+        (entry.0 - context.anchor + 16).max(context.top.above().address() - sentinel.address()).next_multiple_of(16);
     // A segment that is far from its entry has been moved many times, and must leave the program some stack.
     let has_room = entry.0 - outermost.0 + distance < (entry.0.saturating_sub(native_limit)) / 8;
     (has_room && context.top.above().address() + distance < context.limit).then_some(distance)

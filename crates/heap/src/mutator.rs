@@ -140,6 +140,12 @@ impl Mutator {
         &self.poll
     }
 
+    /// Whether any bit of the poll word is set.
+    #[inline(always)]
+    pub fn is_polled(&self) -> bool {
+        self.poll.load(Relaxed) != 0
+    }
+
     /// A safepoint: waits out a pause, if one is wanted.
     #[inline]
     pub fn poll(&mut self) {

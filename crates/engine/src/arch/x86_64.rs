@@ -17,8 +17,8 @@ use crate::interpreter;
 /// How many of a Java method's arguments are passed in registers.
 pub const REGISTER_ARGUMENTS: usize = 5;
 
-/// The registers, by their numbers in the instruction set, in which the runtime stub takes a function and its arguments.
-pub const RUNTIME_CALL_REGISTERS: [u8; 4] = [7, 6, 2, 1];
+/// The register, by its number in the instruction set, in which the runtime stub takes the function to call.
+pub const HELPER_REGISTER: u8 = 11;
 
 pub(crate) const RESULT_REGISTER: u8 = 0;
 
@@ -87,7 +87,12 @@ macro_rules! save_registers {
 
 /// Calls `method` from Rust. At least five words at `arguments` must be readable.
 #[unsafe(naked)]
-pub(crate) unsafe extern "C" fn enter(method: &Method, thread: *mut Thread, arguments: *const u64, count: usize) -> u64 {
+pub(crate) unsafe extern "C" fn enter(
+    method: &Method,
+    thread: *mut Thread,
+    arguments: *const u64,
+    count: usize,
+) -> u64 {
     naked_asm!(
         "push rbp
          mov rbp, rsp

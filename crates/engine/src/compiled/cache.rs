@@ -65,7 +65,8 @@ impl FreeRuns {
 fn map_memory(bytes: usize, protection: i32) -> Option<*mut u8> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: a new anonymous mapping affects nothing else.
-    let mapping = unsafe { libc::mmap(ptr::null_mut(), bytes, protection | libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+    let mapping =
+        unsafe { libc::mmap(ptr::null_mut(), bytes, protection | libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
     (mapping != libc::MAP_FAILED).then(|| mapping.cast())
 }
 
@@ -96,7 +97,9 @@ pub(super) fn invalidation_stub() -> usize {
 
 /// The bytes that are in use, and those that are reserved.
 pub fn usage() -> (usize, usize) {
-    CACHE.get().map_or((0, 0), |cache| ((cache.map.len() - cache.free.lock().total) * GRANULE, cache.map.len() * GRANULE))
+    CACHE
+        .get()
+        .map_or((0, 0), |cache| ((cache.map.len() - cache.free.lock().total) * GRANULE, cache.map.len() * GRANULE))
 }
 
 /// The code that `address` lies in. It is good until the next safepoint, or while it has a frame.
@@ -130,7 +133,8 @@ pub fn install(body: &'static Body, bytes: &[u8], layout: Layout) -> Result<&'st
     let start = cache.start + first * GRANULE;
     // SAFETY: the granules were free, so no thread is running them.
     unsafe { ptr::with_exposed_provenance_mut::<u8>(start).copy_from(bytes.as_ptr(), bytes.len()) };
-    let code = Code { start, size: bytes.len(), body, layout, traps: AtomicU32::new(0), is_invalid: AtomicBool::new(false) };
+    let code =
+        Code { start, size: bytes.len(), body, layout, traps: AtomicU32::new(0), is_invalid: AtomicBool::new(false) };
     let code = Box::into_raw(Box::new(code));
     cache.map[first..][..count].iter().for_each(|entry| entry.store(code, Ordering::Release));
     // SAFETY: it lives until `free`.

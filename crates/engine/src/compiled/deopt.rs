@@ -12,7 +12,6 @@ use crate::arch::{NativeFrame, RESULT_REGISTER};
 use crate::form::Mishap;
 use crate::frame::Context;
 use crate::interpreter::value::{object, store_field};
-use crate::interpreter::finish_instruction;
 
 /// `stub` is the `Runtime` frame that the compiled frame has called.
 pub(crate) extern "C" fn rebuild(thread: &mut Thread, stub: NativeFrame) {
@@ -33,16 +32,20 @@ pub(crate) extern "C" fn rebuild(thread: &mut Thread, stub: NativeFrame) {
             innermost.body.origins[innermost.index as usize].note(mishap);
         }
         if is_throwing {
-            compiled.positions().for_each(|position| position.body.origins[position.index as usize].note(Mishap::Threw));
+            compiled
+                .positions()
+                .for_each(|position| position.body.origins[position.index as usize].note(Mishap::Threw));
         }
         if let Some(compiler) = crate::compiler().filter(|_| is_throwing || !compiled.site.is_returned_to()) {
-            compiler.trapped(compiled.code, innermost);
+            compiler.trapped(thread, compiled.code, innermost);
         }
         let objects = materialize(thread, compiled);
         push_frames(thread, compiled, &objects);
         if let Some(result) = result.filter(|_| thread.exception.get().is_none()) {
             let result = if is_reference { thread.word_of(rooted) } else { result };
-            finish_instruction(Context::of(thread).top, result);
+            let top = Context::of(thread).top;
+            top.inst().written().inspect(|&register| top.set(register, result));
+            top.set_pc(top.pc().wrapping_add(1));
         }
     });
 }
@@ -66,7 +69,14 @@ fn materialize(thread: &mut Thread, compiled: CompiledFrame) -> Vec<Option<Handl
     let objects: Vec<_> = descriptions.iter().map(&mut allocate).collect();
     for (description, made) in descriptions.iter().zip(&objects).filter_map(|(it, made)| Some((it, (*made)?))) {
         for &(offset, kind, location) in &description.fields {
-            store_field(thread, thread.get(made), offset as usize, kind, read(thread, compiled, &objects, location), false);
+            store_field(
+                thread,
+                thread.get(made),
+                offset as usize,
+                kind,
+                read(thread, compiled, &objects, location),
+                false,
+            );
         }
         (0..description.locks).for_each(|_| thread.lock(made));
     }
@@ -76,12 +86,12 @@ fn materialize(thread: &mut Thread, compiled: CompiledFrame) -> Vec<Option<Handl
     objects
 }
 
-fn read(thread: &Thread, compiled: CompiledFrame, objects: &[Option<Handle>], location: Location) -> u64 {
+pub(crate) fn read(thread: &Thread, compiled: CompiledFrame, objects: &[Option<Handle>], location: Location) -> u64 {
     let constants = &compiled.code.layout.constants;
     let place = match location {
         Location::Int(value) => return value as u64,
         Location::Constant(index) => return constants[index as usize],
-        Location::Virtual(index) => return thread.word_of(objects[index as usize]),
+        Location::Virtual(index) => return thread.word_of(objects.get(index as usize).copied().flatten()),
         Location::Root(index) => std::ptr::with_exposed_provenance_mut(constants[index as usize] as usize),
         Location::Slot(_) | Location::Register(_) => compiled.place(location),
     };

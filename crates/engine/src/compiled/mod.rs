@@ -20,7 +20,8 @@ use crate::form::{Body, Mishap, Register};
 /// No compiled frame is larger.
 pub const LARGEST_FRAME: usize = 16 << 10;
 
-/// A function that compiled code calls through [`Stubs::call_runtime`]. Its arguments are not roots. It may reach a
+/// A function that compiled code calls through [`Stubs::call_runtime`]. Its arguments, which the code leaves in
+/// [`crate::Context::arguments`], are not roots. It may reach a
 /// safepoint, and its result goes to [`crate::Context::result`].
 pub type Helper = fn(&mut Thread, [u64; 3]) -> Result<Reply>;
 
@@ -145,6 +146,16 @@ pub struct Layout {
     pub classes: Vec<ShapeId>,
 }
 
+impl Layout {
+    pub fn shrink_to_fit(&mut self) {
+        self.sites.shrink_to_fit();
+        self.positions.shrink_to_fit();
+        self.frames.shrink_to_fit();
+        self.registers.shrink_to_fit();
+        self.roots.shrink_to_fit();
+    }
+}
+
 /// Machine code in the [`cache`].
 pub struct Code {
     pub start: usize,
@@ -209,6 +220,13 @@ impl CompiledFrame {
         let layout = &self.code.layout;
         let innermost = layout.positions[layout.frames[self.site.frame as usize].position as usize];
         std::iter::successors(Some(innermost), |inner| inner.caller.map(|caller| layout.positions[caller as usize]))
+    }
+
+    /// The live registers of each frame, innermost first.
+    pub fn registers(self) -> impl Iterator<Item = &'static [(Register, Location)]> {
+        let layout = &self.code.layout;
+        let frames = std::iter::successors(Some(self.site.frame), |&inner| layout.frames[inner as usize].caller);
+        frames.map(|frame| span(&layout.registers, layout.frames[frame as usize].registers.clone()))
     }
 
     fn place(self, location: Location) -> *mut u64 {

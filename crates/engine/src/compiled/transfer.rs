@@ -3,7 +3,7 @@
 use tenure_runtime::Thread;
 
 use super::{CompiledFrame, Helper, Reply, Unwind};
-use crate::arch::{NativeFrame, RUNTIME_CALL_REGISTERS};
+use crate::arch::{HELPER_REGISTER, NativeFrame};
 use crate::frame::Context;
 
 #[repr(usize)]
@@ -15,11 +15,9 @@ pub(crate) enum Verdict {
 
 /// Calls the helper that the saved registers of `stub` name.
 pub(crate) extern "C" fn dispatch(thread: &mut Thread, stub: NativeFrame) -> Verdict {
-    // SAFETY: the stub has saved the registers, and compiled code passes a `Helper` in the first.
-    let (helper, arguments) = unsafe {
-        let [helper, arguments @ ..] = RUNTIME_CALL_REGISTERS.map(|register| stub.saved(register).read());
-        (std::mem::transmute::<usize, Helper>(helper as usize), arguments)
-    };
+    // SAFETY: the stub has saved the registers, and compiled code passes a `Helper` in this one.
+    let helper = unsafe { stub.saved(HELPER_REGISTER).cast::<Helper>().read() };
+    let arguments = Context::of(thread).arguments;
     let reply = helper(thread, arguments);
     let caller = || CompiledFrame::caller_of(stub).expect("only compiled code calls the stub");
     match reply {

@@ -68,7 +68,7 @@ impl Monitor {
             return None;
         }
         if method.is_static() {
-            let mirror = method.class().mirror_slot().as_ptr().as_ptr().expose_provenance();
+            let mirror = method.class().mirror_slot().address();
             out.emit(Op::ConstObject, Kind::Reference, [object, 0, 0], mirror as u64);
         } else {
             out.emit(Op::Move, Kind::Reference, [object, 0, 0], 0);
@@ -113,7 +113,9 @@ fn without_code(method: &'static Method) -> Option<Body> {
     }
     let monitor = Monitor::enter(method, &mut out, count as Register);
     out.set_catches(monitor.map(Monitor::catch).into_iter().collect());
-    (0..).zip(method.argument_kinds()).for_each(|(register, kind)| out.push(kind.widened(), Source::Register(register)));
+    (0..)
+        .zip(method.argument_kinds())
+        .for_each(|(register, kind)| out.push(kind.widened(), Source::Register(register)));
     let op = if method.intrinsic.is_some() { Op::CallUnusual } else { Op::CallNative };
     out.call(op, method.result, count, None, 0);
     emit_return(&mut out, method.result, monitor);
@@ -122,9 +124,44 @@ fn without_code(method: &'static Method) -> Option<Body> {
     }
     let body = out.finish(method);
     if method.intrinsic.is_some() {
-        body.insts[0].call_site()?.link(Call { method, dispatch: Dispatch::Direct, appendix: None, receiver_check: None });
+        body.insts[0].call_site()?.link(Call {
+            method,
+            dispatch: Dispatch::Direct,
+            appendix: None,
+            receiver_check: None,
+        });
     }
     Some(body)
+}
+
+/// Gives a register to each argument, and then to each other local variable as it is first used.
+pub(super) struct Locals {
+    registers: Vec<Register>,
+    used: Register,
+}
+
+impl Locals {
+    pub fn of_arguments(method: &Method, code: &Code<'_>) -> Locals {
+        let (mut registers, mut slot, mut used) = (vec![NO_REGISTER; usize::from(code.max_locals)], 0, 0);
+        for kind in method.argument_kinds() {
+            registers[slot] = used;
+            (slot, used) = (slot + kind.slots(), used + 1);
+        }
+        Locals { registers, used }
+    }
+
+    pub fn note(&mut self, instruction: &Instruction<'_>) {
+        if let Field::Local(local) | Field::Increment { local, .. } = instruction.operand
+            && let Some(unused @ &mut NO_REGISTER) = self.registers.get_mut(usize::from(local))
+        {
+            *unused = self.used;
+            self.used += 1;
+        }
+    }
+
+    pub fn get(&self, slot: u16) -> Option<Register> {
+        self.registers.get(usize::from(slot)).copied().filter(|&register| register != NO_REGISTER)
+    }
 }
 
 struct Decoder {
@@ -141,20 +178,9 @@ struct Decoder {
 
 impl Decoder {
     fn run(method: &'static Method, code: Code<'static>) -> Option<Body> {
-        let mut locals = vec![NO_REGISTER; usize::from(code.max_locals)];
-        let (mut slot, mut used) = (0, 0);
-        for kind in method.argument_kinds() {
-            locals[slot] = used;
-            (slot, used) = (slot + kind.slots(), used + 1);
-        }
-        let flow = Flow::new(&code, |instruction| {
-            if let Field::Local(local) | Field::Increment { local, .. } = instruction.operand
-                && let Some(unused @ &mut NO_REGISTER) = locals.get_mut(usize::from(local))
-            {
-                *unused = used;
-                used += 1;
-            }
-        });
+        let mut locals = Locals::of_arguments(method, &code);
+        let flow = Flow::new(&code, |instruction| locals.note(instruction));
+        let Locals { registers: locals, used } = locals;
         // No instruction of one byte adds more than two values.
         let depth = usize::from(code.max_stack).min(code.bytes.len() * 2);
         let depth = if depth > 1 << 15 { depth.min(code.bytes.len()) } else { depth };
@@ -283,7 +309,8 @@ impl Decoder {
             }
             (_, Field::Switch(switch)) => {
                 let key = out.pop();
-                let cases = switch.cases().chain([(0, switch.default)]).map(|(key, pc)| (key, self.label(pc))).collect();
+                let cases =
+                    switch.cases().chain([(0, switch.default)]).map(|(key, pc)| (key, self.label(pc))).collect();
                 self.out.switch(key, cases);
             }
             (IRETURN..=RETURN, _) => self.leave(),
@@ -292,10 +319,18 @@ impl Decoder {
             (NEW, _) => out.produce(Op::LinkNew, Kind::Reference, 0, index, 0),
             (_, Field::Element(kind)) => {
                 let (length, class) = (out.pop(), known().array_of(kind));
-                out.produce(Op::NewArray, Kind::Reference, length, 0, std::ptr::from_ref(class).expose_provenance() as u64);
+                out.produce(
+                    Op::NewArray,
+                    Kind::Reference,
+                    length,
+                    0,
+                    std::ptr::from_ref(class).expose_provenance() as u64,
+                );
             }
             (ANEWARRAY, _) => self.unary(Op::LinkNewArray, Kind::Reference, index),
-            (_, Field::Dimensions { count, .. }) => out.call(Op::NewMultiArray, Kind::Reference, count.into(), None, index),
+            (_, Field::Dimensions { count, .. }) => {
+                out.call(Op::NewMultiArray, Kind::Reference, count.into(), None, index)
+            }
             (ARRAYLENGTH, _) => self.unary(Op::ArrayLength, Kind::Int, 0),
             (INSTANCEOF, _) => self.unary(Op::LinkInstanceOf, Kind::Int, index),
             (MONITORENTER, _) => self.unary(Op::MonitorEnter, Kind::Void, 0),
@@ -342,7 +377,9 @@ impl Decoder {
             _ => Kind::Reference,
         };
         match resolve::peek_constant(self.method.class(), index) {
-            Some(Loadable::Bits(kind, bits)) if kind.slots() == 1 => self.out.push(kind.widened(), Source::Int(bits as i32)),
+            Some(Loadable::Bits(kind, bits)) if kind.slots() == 1 => {
+                self.out.push(kind.widened(), Source::Int(bits as i32))
+            }
             Some(Loadable::Bits(kind, bits)) => self.out.produce(Op::Const, kind, 0, 0, bits),
             _ => self.out.produce(Op::LinkConst, kind, 0, index, 0),
         }
@@ -392,7 +429,8 @@ impl Decoder {
             self.out.emit(Op::RegisterFinalizer, Kind::Void, [0; 3], 0);
         }
         // JVMS 6.5 narrows what `ireturn` returns. The JDK's own code is narrow already.
-        let is_narrow = class.loader.is_boot() || (result != Kind::Void && matches!(self.out.top().source, Source::Int(0 | 1)));
+        let is_narrow =
+            class.loader.is_boot() || (result != Kind::Void && matches!(self.out.top().source, Source::Int(0 | 1)));
         match result {
             _ if is_narrow => {}
             Kind::Boolean => {
@@ -414,7 +452,8 @@ impl Decoder {
             GETFIELD => self.unary(Op::LinkGetField, kind, index),
             _ => {
                 let value = self.out.pop();
-                let (op, object) = if opcode == PUTFIELD { (Op::LinkPutField, self.out.pop()) } else { (Op::LinkPutStatic, 0) };
+                let (op, object) =
+                    if opcode == PUTFIELD { (Op::LinkPutField, self.out.pop()) } else { (Op::LinkPutStatic, 0) };
                 self.out.emit(op, kind, [value, object, index], 0);
             }
         }
@@ -428,12 +467,14 @@ impl Decoder {
             INVOKEINTERFACE => Some(Invoke::Interface),
             _ => None,
         };
-        let (Constant::Member { name_and_type, .. } | Constant::InvokeDynamic { name_and_type, .. }) = self.pool.get(index)?
+        let (Constant::Member { name_and_type, .. } | Constant::InvokeDynamic { name_and_type, .. }) =
+            self.pool.get(index)?
         else {
             return None;
         };
         let (_, signature) = self.pool.name_and_type(name_and_type);
-        let count = descriptor::parameters(signature).count() + usize::from(invoke.is_some_and(|it| it != Invoke::Static));
+        let count =
+            descriptor::parameters(signature).count() + usize::from(invoke.is_some_and(|it| it != Invoke::Static));
         self.out.call(Op::LinkCall, Kind::of(descriptor::result(signature)), count, invoke, index);
         Some(())
     }

@@ -105,8 +105,14 @@ impl Emitter {
 
     pub fn emit(&mut self, op: Op, kind: Kind, registers: [u16; 3], payload: u64) {
         self.insts.push(Inst::new(op, kind, registers, payload));
-        self.origins.push(Origin { bci: self.bci, mishaps: AtomicU8::new(0), locks: self.locks, catches: self.current_catches });
-        self.locks = self.locks.saturating_add((op == Op::MonitorEnter).into()).saturating_sub((op == Op::MonitorExit).into());
+        self.origins.push(Origin {
+            bci: self.bci,
+            mishaps: AtomicU8::new(0),
+            locks: self.locks,
+            catches: self.current_catches,
+        });
+        self.locks =
+            self.locks.saturating_add((op == Op::MonitorEnter).into()).saturating_sub((op == Op::MonitorExit).into());
     }
 
     /// Emits an instruction and pushes its result, if it has one.

@@ -40,7 +40,8 @@ impl Flow {
         for instruction in code.instructions() {
             visit(&instruction);
             for target in instruction.targets() {
-                marks[target as usize] |= if target <= instruction.pc { STARTS_BLOCK | HEADS_LOOP } else { STARTS_BLOCK };
+                marks[target as usize] |=
+                    if target <= instruction.pc { STARTS_BLOCK | HEADS_LOOP } else { STARTS_BLOCK };
             }
         }
         for pc in code.handlers().flat_map(|handler| [handler.start, handler.end, handler.target]) {

@@ -26,7 +26,9 @@ pub struct Live(SmallVec<[u8; 64]>);
 impl Live {
     pub fn kind(&self, register: Register) -> Option<Kind> {
         const KINDS: [Kind; 5] = [Kind::Int, Kind::Long, Kind::Float, Kind::Double, Kind::Reference];
-        self.0[usize::from(register)].checked_sub(Kind::Int as u8).and_then(|kind| KINDS.get(usize::from(kind)).copied())
+        self.0[usize::from(register)]
+            .checked_sub(Kind::Int as u8)
+            .and_then(|kind| KINDS.get(usize::from(kind)).copied())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Register, Kind)> {

@@ -213,27 +213,25 @@ fn publish<T>(place: &AtomicPtr<T>, value: T) -> *mut T {
     )
 }
 
-/// The first two receiver classes of a call, and how often each was seen. The last count is for all others.
+/// The first few receiver classes of a call, and how often each was seen. The last count is for all others.
 #[derive(Default)]
 pub struct Receivers {
-    pub classes: [AtomicU32; 2],
-    pub counts: [AtomicU32; 3],
+    pub classes: [AtomicU32; Receivers::CLASSES],
+    pub counts: [AtomicU32; Receivers::CLASSES + 1],
 }
 
 impl Receivers {
+    pub const CLASSES: usize = 4;
+
     #[inline(always)]
     pub(crate) fn record(&self, class: u32) {
-        let row = match self.classes.each_ref().map(|seen| seen.load(Relaxed)) {
-            [first, _] if first == class => 0,
-            [_, second] if second == class => 1,
-            [first, 0] => {
-                let row = usize::from(first != 0);
-                self.classes[row].store(class, Relaxed);
-                row
-            }
-            _ => 2,
-        };
+        let row = if self.classes[0].load(Relaxed) == class { 0 } else { self.claim(class) };
         self.counts[row].store(self.counts[row].load(Relaxed).wrapping_add(1), Relaxed);
+    }
+
+    fn claim(&self, class: u32) -> usize {
+        let row = self.classes.iter().position(|seen| [class, 0].contains(&seen.load(Relaxed)));
+        row.inspect(|&row| self.classes[row].store(class, Relaxed)).unwrap_or(Receivers::CLASSES)
     }
 }
 
@@ -272,7 +270,7 @@ pub struct Catch {
 }
 
 /// What has gone wrong at an instruction, and should not be assumed away again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
 pub enum Mishap {
     /// An exception was thrown by it or passed through it.
@@ -281,6 +279,8 @@ pub enum Mishap {
     WrongGuess = 2,
     /// A check that was moved ahead of this loop failed.
     Hoisted = 4,
+    /// A test ahead of this loop, of the whole range of its indices, failed.
+    Predicated = 8,
 }
 
 /// What is known of an instruction besides what running it takes.
@@ -382,6 +382,13 @@ impl Body {
     /// How many monitors a frame at this instruction has entered, if its locking is structured.
     pub fn locks_held(&self, index: u32) -> u16 {
         self.origins[index as usize].locks.into()
+    }
+
+    /// The register that holds a local variable, if the code uses it.
+    pub fn register_of_local(&self, slot: u16) -> Option<Register> {
+        let mut locals = decode::Locals::of_arguments(self.method, &self.method.code?);
+        self.method.code?.instructions().for_each(|instruction| locals.note(&instruction));
+        locals.get(slot)
     }
 
     pub fn liveness(&self) -> &Liveness {

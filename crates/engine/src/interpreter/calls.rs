@@ -16,18 +16,30 @@ pub fn member_target(thread: &Thread, member: Obj<'_>) -> Option<&'static Method
 
 /// The method that `invokeBasic` runs for this method handle.
 pub fn handle_target(thread: &Thread, handle: Obj<'_>) -> Option<&'static Method> {
-    let form = thread.mutator.load(handle, known().method_handle.form.bytes())?;
-    member_target(thread, thread.mutator.load(form, known().lambda_form.vmentry.bytes())?)
+    // SAFETY: these are the fields of a method handle and of its form.
+    let member = unsafe {
+        let form = thread.mutator.load(handle, known().method_handle.form.bytes())?;
+        thread.mutator.load(form, known().lambda_form.vmentry.bytes())?
+    };
+    member_target(thread, member)
 }
 
 /// The method that a linked call runs on a receiver of this class.
 pub fn select(thread: &mut Thread, site: &CallSite, call: Call, class: &'static Class) -> Result<&'static Method> {
     match call.receiver_check.filter(|required| !class.is_subtype_of(required)) {
         Some(required) if site.invoke == Some(Invoke::Special) => {
-            throw!(thread, IllegalAccess, "Receiver class {class} must be the current class or a subtype of interface {required}")
+            throw!(
+                thread,
+                IllegalAccess,
+                "Receiver class {class} must be the current class or a subtype of interface {required}"
+            )
         }
         Some(required) => {
-            throw!(thread, IncompatibleClassChange, "Class {class} does not implement the requested interface {required}")
+            throw!(
+                thread,
+                IncompatibleClassChange,
+                "Class {class} does not implement the requested interface {required}"
+            )
         }
         None if call.dispatch == Dispatch::Direct => Ok(call.method),
         None => class.select(thread, call.method),
@@ -40,7 +52,8 @@ pub(super) fn target(thread: &mut Thread, frame: Frame, site: &CallSite) -> Resu
     let call = site.call().expect("the site is linked");
     let argument = |index: usize| object(frame.get(site.arguments().get(index)?.register));
     let linked = |method: Option<_>| method.expect("the library links a member before it uses it");
-    let member = |thread: &Thread| linked(argument(usize::from(site.count) - 1).and_then(|it| member_target(thread, it)));
+    let member =
+        |thread: &Thread| linked(argument(usize::from(site.count) - 1).and_then(|it| member_target(thread, it)));
     match call.method.intrinsic {
         Some(Intrinsic::LinkToStatic) => return Ok(member(thread)),
         None if call.method.is_static() => return call.method.class().initialize(thread).map(|()| call.method),
@@ -59,5 +72,5 @@ pub(super) fn target(thread: &mut Thread, frame: Frame, site: &CallSite) -> Resu
 /// The extra last argument of a linked call.
 #[inline]
 pub(super) fn appendix(thread: &Thread, site: &CallSite) -> Option<u64> {
-    site.call()?.appendix.map(|slot| word(thread.mutator.load_root(slot)))
+    site.call()?.appendix.map(|slot| word(slot.get(&thread.mutator)))
 }

@@ -22,7 +22,7 @@ pub(super) fn link(thread: &mut Thread, frame: Frame) -> Result<()> {
     let (linked, payload) = match op {
         Op::LinkConst => match resolve::constant(thread, class, inst.c)? {
             Loadable::Bits(_, bits) => (Op::Const, bits),
-            Loadable::Object(slot) => (Op::ConstObject, address(slot.as_ptr().as_ptr())),
+            Loadable::Object(slot) => (Op::ConstObject, slot.address() as u64),
         },
         Op::LinkGetStatic | Op::LinkPutStatic | Op::LinkGetField | Op::LinkPutField => {
             let usage = field_use(op);

@@ -6,7 +6,7 @@
 pub mod calls;
 mod link;
 mod run;
-pub(crate) mod slow;
+pub mod slow;
 pub mod value;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -48,7 +48,14 @@ impl Request {
     /// Calls `entry` on behalf of `caller`. The two words before the arguments, where a header would be, tell the stub
     /// the rest.
     #[inline(always)]
-    fn call(thread: &mut Thread, caller: Frame, entry: usize, method: &Method, arguments: *mut u64, count: u16) -> Request {
+    fn call(
+        thread: &mut Thread,
+        caller: Frame,
+        entry: usize,
+        method: &Method,
+        arguments: *mut u64,
+        count: u16,
+    ) -> Request {
         Context::of(thread).top = caller;
         // SAFETY: the callers pass a place above the top frame.
         unsafe {
@@ -158,7 +165,11 @@ fn prepare(thread: &mut Thread, method: &'static Method, caller: Frame) -> Resul
     let Some(body) = Body::of(method) else {
         Context::of(thread).top = caller;
         caller.set_unwinding(true);
-        return throw!(thread, Internal, "{method:#} has too many variables, or too deep a nest of subroutines, to be run");
+        return throw!(
+            thread,
+            Internal,
+            "{method:#} has too many variables, or too deep a nest of subroutines, to be run"
+        );
     };
     frame.begin(body, caller);
     Context::of(thread).top = frame;
@@ -185,7 +196,10 @@ fn pass_loop(thread: &mut Thread, frame: Frame, is_period_over: bool) -> Result<
     let body = frame.running();
     let has_room = arch::stack_pointer() > thread.stack_limit + crate::compiled::LARGEST_FRAME;
     let entry = compiler().and_then(|compiler| compiler.loop_is_hot(thread, body, frame.index())).filter(|_| has_room);
-    if entry.is_none() && crate::settings().move_stacks && let Some(distance) = crate::stack::relocation_distance(thread) {
+    if entry.is_none()
+        && crate::settings().move_stacks
+        && let Some(distance) = crate::stack::relocation_distance(thread)
+    {
         return Ok(Some(Request { verb: Request::MOVE, operand: distance as u64 }));
     }
     Ok(entry.map(|entry| {

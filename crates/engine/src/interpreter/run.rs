@@ -45,7 +45,7 @@ fn can_store(inst: &Inst, array: Obj<'_>, element: Obj<'_>) -> bool {
 #[inline(always)]
 fn mirror<'a>(class: &Class) -> Obj<'a> {
     // SAFETY: a class that is in use has a mirror, and the thread is in the VM.
-    unsafe { Obj::new(class.mirror_slot().as_ptr().read().unwrap_unchecked()) }
+    unsafe { Obj::new(class.mirror_slot().peek().unwrap_unchecked()) }
 }
 
 /// Interprets from the stored pc of `frame`, until the stub has something to do.
@@ -57,7 +57,9 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
         let inst = unsafe { &*pc };
 
         macro_rules! read {
-            ($field:ident) => { Word::from_word(frame.get(inst.$field)) };
+            ($field:ident) => {
+                Word::from_word(frame.get(inst.$field))
+            };
         }
         macro_rules! write {
             ($value:expr) => {{
@@ -128,7 +130,9 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
         }
         macro_rules! branch {
             ($is_taken:expr) => {{
-                let count = |is_taken| inst.outcomes(is_taken).store(inst.outcomes(is_taken).load(Relaxed).saturating_add(1), Relaxed);
+                let count = |is_taken| {
+                    inst.outcomes(is_taken).store(inst.outcomes(is_taken).load(Relaxed).saturating_add(1), Relaxed)
+                };
                 if $is_taken {
                     count(true);
                     pc = pc.wrapping_byte_offset(inst.displacement());
@@ -191,7 +195,9 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
             };
         }
         macro_rules! receiver {
-            ($site:expr) => { non_null!($site.padded_arguments()[0].register) };
+            ($site:expr) => {
+                non_null!($site.padded_arguments()[0].register)
+            };
         }
         macro_rules! call {
             ($site:expr, $method:expr $(, $appendix:expr)?) => {{
@@ -339,7 +345,8 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
             Op::Exit => return Request::leave(thread, frame, Request::RETURN),
             Op::Abstract => refuse!(),
             Op::Throw => {
-                thread.exception.set(Some(non_null!(inst.b).raw()));
+                let exception = non_null!(inst.b);
+                thread.exception.set(Some(exception.raw()));
                 attempt!(Err::<(), ()>(()));
             }
 
@@ -350,11 +357,13 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
             Op::GetLong => get!(u64),
             Op::GetRef => {
                 let holder = non_null!(inst.b);
-                write!(word(thread.mutator.load(holder, inst.payload() as usize)));
+                // SAFETY: see the module.
+                write!(word(unsafe { thread.mutator.load(holder, inst.payload() as usize) }));
             }
             Op::GetReferent => {
                 let holder = non_null!(inst.b);
-                write!(word(thread.mutator.load_referent(holder, inst.payload() as usize)));
+                // SAFETY: see the module.
+                write!(word(unsafe { thread.mutator.load_referent(holder, inst.payload() as usize) }));
             }
             Op::GetVolatile => {
                 let holder = non_null!(inst.b);
@@ -367,7 +376,8 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
             Op::PutLong => put!(frame.get(inst.a)),
             Op::PutRef => {
                 let holder = non_null!(inst.b);
-                thread.mutator.store(holder, inst.payload() as usize, object(frame.get(inst.a)));
+                // SAFETY: see the module.
+                unsafe { thread.mutator.store(holder, inst.payload() as usize, object(frame.get(inst.a))) };
             }
             Op::PutVolatile => {
                 let holder = non_null!(inst.b);
@@ -393,7 +403,8 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
             Op::LoadLong => load!(u64),
             Op::LoadRef => {
                 let (array, offset) = element!(REFERENCE_BYTES);
-                write!(word(thread.mutator.load(array, offset)));
+                // SAFETY: see the module.
+                write!(word(unsafe { thread.mutator.load(array, offset) }));
             }
             Op::StoreByte => {
                 let ((array, offset), value) = (element!(1), frame.get(inst.a) as u8);
@@ -409,7 +420,8 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
                 if value.is_some_and(|value| !can_store(inst, array, value)) {
                     refuse!()
                 }
-                thread.mutator.store(array, offset, value);
+                // SAFETY: see the module.
+                unsafe { thread.mutator.store(array, offset, value) };
             }
 
             Op::New => {
@@ -417,14 +429,18 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
                 initialize!(class);
                 write!(ObjRef::to_word(Some(attempt!(thread.alloc_instance(class)))) as u64);
             }
-            Op::NewArray => write!(ObjRef::to_word(Some(attempt!(thread.alloc_array(referent!(Class), read!(b))))) as u64),
+            Op::NewArray => {
+                write!(ObjRef::to_word(Some(attempt!(thread.alloc_array(referent!(Class), read!(b))))) as u64)
+            }
             Op::NewMultiArray => write!(attempt!(slow::new_multi_array(thread, frame))),
             Op::CheckCast => {
                 if object(frame.get(inst.b)).is_some_and(|found| !is_instance(inst, found)) {
                     refuse!()
                 }
             }
-            Op::InstanceOf => write!(u64::from(object(frame.get(inst.b)).is_some_and(|found| is_instance(inst, found)))),
+            Op::InstanceOf => {
+                write!(u64::from(object(frame.get(inst.b)).is_some_and(|found| is_instance(inst, found))))
+            }
             Op::MonitorEnter => attempt!(slow::with_handle(thread, frame.get(inst.b), |thread, it| {
                 thread.lock(it);
                 Ok(())
@@ -459,14 +475,23 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
                 site.receivers.record(class.get());
                 // SAFETY: the receiver's class has the slot of the method that the site resolved to.
                 let method = unsafe { rows::row(class).vtable.add(site.slot.load(Relaxed) as usize).read() };
-                call!(site, if method.access.is_abstract() { attempt!(calls::target(thread, frame, site)) } else { method })
+                call!(
+                    site,
+                    if method.access.is_abstract() { attempt!(calls::target(thread, frame, site)) } else { method }
+                )
             }
             Op::CallInterface => {
                 let site = referent!(CallSite);
                 let class = receiver!(site).shape();
                 site.receivers.record(class.get());
-                let is_allowed = site.call().and_then(|call| call.receiver_check).is_none_or(|it| rows::class(class).is_subtype_of(it));
-                match rows::class(class).try_select(linked_method!(site)).filter(|it| is_allowed && !it.access.is_abstract()) {
+                let is_allowed = site
+                    .call()
+                    .and_then(|call| call.receiver_check)
+                    .is_none_or(|it| rows::class(class).is_subtype_of(it));
+                match rows::class(class)
+                    .try_select(linked_method!(site))
+                    .filter(|it| is_allowed && !it.access.is_abstract())
+                {
                     Some(method) => call!(site, method),
                     None => call!(site, attempt!(calls::target(thread, frame, site))),
                 }

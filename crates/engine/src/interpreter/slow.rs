@@ -24,7 +24,9 @@ pub(super) fn refuse(thread: &mut Thread, frame: Frame) -> Thrown {
                 Err(thread.throw_class_cast(rows::class(found.shape()), crate::class_with_id(inst.tested_class())))
             }
             Some(array) => match (frame.get(inst.c) as u32, array.array_length()) {
-                (index, length) if index >= length => Err(thread.throw_index_out_of_bounds(index as i32, length as i32)),
+                (index, length) if index >= length => {
+                    Err(thread.throw_index_out_of_bounds(index as i32, length as i32))
+                }
                 _ => throw!(thread, ArrayStore, "{}", class_of(inst.a).expect("null fits any array")),
             },
         },

@@ -35,7 +35,7 @@ words! {
 
 /// The object in a register that holds a reference. It must not be kept across a safepoint.
 #[inline(always)]
-pub(crate) fn object<'a>(word: u64) -> Option<Obj<'a>> {
+pub fn object<'a>(word: u64) -> Option<Obj<'a>> {
     // SAFETY: registers that hold references are roots.
     ObjRef::from_word(word as usize).map(|object| unsafe { Obj::new(object) })
 }
@@ -53,7 +53,7 @@ pub fn compare<T: PartialOrd>(left: T, right: T, unordered: i32) -> i32 {
 
 /// Reads a field of any kind. No later access moves ahead of it.
 #[inline(always)]
-pub(crate) fn load_field(thread: &Thread, holder: Obj<'_>, offset: usize, kind: Kind) -> u64 {
+pub fn load_field(thread: &Thread, holder: Obj<'_>, offset: usize, kind: Kind) -> u64 {
     // SAFETY: verified code, and the compilers, name only fields that the holder has.
     let value = unsafe {
         match kind {
@@ -87,4 +87,3 @@ pub(crate) fn store_field(thread: &Thread, holder: Obj<'_>, offset: usize, kind:
         fence(SeqCst);
     }
 }
-

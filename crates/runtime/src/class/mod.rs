@@ -130,6 +130,9 @@ pub struct Class {
 }
 
 impl Class {
+    /// Where compiled code finds [`Class::mirror_slot`].
+    pub const MIRROR_OFFSET: usize = std::mem::offset_of!(Class, mirror);
+
     pub fn is_interface(&self) -> bool {
         self.access.is_interface()
     }

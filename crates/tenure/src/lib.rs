@@ -1,0 +1,30 @@
+//! Puts the VM together from its crates, for the `tenure` launcher and for programs that embed a JVM.
+
+mod crash;
+mod embed;
+
+use std::ffi::OsString;
+
+use tenure_engine::{Executor, Settings};
+use tenure_options::{Host, Jdk, Options};
+use tenure_runtime::{Engine, Thread};
+
+/// Reads the VM's options, and prints the notes and warnings that they draw.
+pub fn configure(arguments: &[OsString], jdk: Jdk, host: &Host) -> Result<Options, tenure_options::Error> {
+    let options = Options::parse(arguments, jdk, host)?;
+    options.notes.iter().for_each(|note| eprintln!("{note}"));
+    Ok(options)
+}
+
+/// Boots the VM, with the calling thread as `main`. The error is a message for the user.
+pub fn start(options: Options) -> Result<&'static mut Thread, String> {
+    crash::install();
+    let engine = engine(&options);
+    tenure_jdk::create_vm(options, engine)
+        .map_err(|error| format!("Error occurred during initialization of VM\n{error}"))
+}
+
+fn engine(options: &Options) -> Box<dyn Engine> {
+    let settings = Settings { deoptimize_a_lot: options.flags.deoptimize_a_lot, ..Settings::default() };
+    Box::new(Executor::new(settings, None))
+}

@@ -1,0 +1,13 @@
+//! Runs the built `tenure` on the data under `tests/` at the root of the repository. See `docs/testing.md`.
+
+mod launcher;
+mod mutants;
+mod programs;
+mod rules;
+mod support;
+mod torture;
+
+fn main() -> std::process::ExitCode {
+    let trials = [launcher::trials(), mutants::trials(), programs::trials(), rules::trials(), torture::trials()];
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.into_iter().flatten().collect()).exit_code()
+}
