@@ -67,7 +67,8 @@ jvm! {
             vm().java_base
         } else {
             check_packages(thread, loader, name.name(), &packages)?;
-            loader.define_module(name.name(), is_open)
+            let module = loader.define_module(name.name(), is_open);
+            module.map_or_else(|| throw!(thread, IllegalState, "Module {name} is already defined"), Ok)?
         };
         for (place, text) in [(&module.version, version), (&module.location, location)] {
             text.map(|text| place.get_or_init(|| loader.keep(thread.name_in(text).name())));

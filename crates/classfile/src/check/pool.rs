@@ -146,7 +146,8 @@ impl<'c> Checker<'c> {
                 require!(known, "Missing BootstrapMethods entry {bootstrap}");
                 self.typed(name_and_type, matches!(constant, Constant::InvokeDynamic { .. })).map(drop)
             }
-            Constant::Module(_) | Constant::Package(_) => Err(ParseError::format("Module or package constant")),
+            Constant::Module(_) => Err(ParseError::format("Unknown constant tag 19")),
+            Constant::Package(_) => Err(ParseError::format("Unknown constant tag 20")),
         }
     }
 

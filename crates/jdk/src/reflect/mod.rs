@@ -43,7 +43,7 @@ members! {
 }
 
 pub(crate) fn optional_name(thread: &mut Thread, name: Option<Name<'_>>) -> Result<Option<Handle>> {
-    name.map(|name| thread.new_name(name)).transpose()
+    name.map(|name| thread.intern_name(name)).transpose()
 }
 
 pub(crate) fn optional_bytes(thread: &mut Thread, bytes: Option<&[u8]>) -> Result<Option<Handle>> {

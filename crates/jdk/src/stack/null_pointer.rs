@@ -188,9 +188,8 @@ impl Analysis {
             (op::SIPUSH, Operand::Int(value)) => value.to_string(),
             (op::ILOAD | op::ALOAD, Operand::Local(slot)) => self.local(slot, source.pc, user),
             (op::IALOAD | op::AALOAD, _) => {
-                let [array, index] =
-                    [part(1, detail - 1), part(0, detail)].map(|it| it.unwrap_or_else(|| "...".to_owned()));
-                format!("{array}[{index}]")
+                let (array, index) = (part(1, detail - 1), part(0, detail));
+                format!("{}[{}]", array.as_deref().unwrap_or("<array>"), index.as_deref().unwrap_or("..."))
             }
             (op::GETSTATIC | op::GETFIELD, Operand::Constant(index)) => {
                 let field = self.pool.member(index);

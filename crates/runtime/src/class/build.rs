@@ -64,7 +64,7 @@ impl Plan<'_> {
             fields: Members::new(arena, fields),
             vtable: match parent {
                 Some(object) if is_interface => object.vtable,
-                _ => vtable::build(arena, parent, &methods, file.access, (self.loader, package)),
+                _ => vtable::build(arena, parent, &methods, file.access, (self.loader, package), major),
             },
             table_length: if is_interface { number_interface_methods(&methods) } else { 0 },
             instance_end: layout.end,

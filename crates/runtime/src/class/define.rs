@@ -74,11 +74,11 @@ impl Definition<'_> {
         match loader.find(name.name()) {
             Some(class) if may_exist => return Ok(class),
             Some(class) => {
-                let (who, sort, origin) = (loader.description(), class.sort(), class.origin());
+                let (who, sort, origin) = (loader.description(), class.sort(), class.lineage(thread));
                 return throw!(
                     thread,
                     Linkage,
-                    "loader {who} attempted duplicate {sort} definition for {class}. ({class} is in {origin})"
+                    "loader {who} attempted duplicate {sort} definition for {class}. ({origin})"
                 );
             }
             None => {}

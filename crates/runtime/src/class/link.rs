@@ -39,11 +39,12 @@ impl Class {
             Linkage,
             "loader constraint violation for class {self}: when selecting overriding method {method:#} the class loader {} of \
              the selected method's type {ours} and the class loader {} for its super type {theirs} have different Class \
-             objects for the type {} used in the signature ({})",
+             objects for the type {} used in the signature ({}; {})",
             ours.loader.description(),
             theirs.loader.description(),
             name.dotted(),
-            ours.origins(theirs)
+            ours.lineage(thread),
+            theirs.lineage(thread)
         )
     }
 }

@@ -41,7 +41,7 @@ pub use self::registry::{ClassCounts, Classes};
 pub(crate) use self::unload::unload;
 use crate::loader::{Arena, Loader, Module, Package};
 use crate::resolve::Linkages;
-use crate::{Handle, ModifiedName};
+use crate::{Handle, ModifiedName, Thread, known};
 
 /// How far a class has come (JVMS 5.5). Compiled code compares the byte with `Initialized`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -264,6 +264,17 @@ impl Class {
             Some(name) => format!("module {name} of loader {}", self.loader.description()),
             None => format!("unnamed module of loader {}", self.loader.description()),
         }
+    }
+
+    /// As [`Class::origin`], with the loader's parent: what tells apart the loaders in a dispute over a name.
+    pub fn lineage(&'static self, thread: &Thread) -> String {
+        let parent = self
+            .loader
+            .object(thread)
+            .filter(|_| !self.loader.is_permanent)
+            .map(|it| thread.load(it, known().loader.parent));
+        let parent = parent.map(|parent| format!(", parent loader {}", Loader::of(thread, parent).description()));
+        format!("{self} is in {}{}", self.origin(), parent.unwrap_or_default())
     }
 
     /// Where two classes come from, for messages.

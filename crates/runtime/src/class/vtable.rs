@@ -37,10 +37,11 @@ pub(super) fn build(
     methods: &Members<Method>,
     access: Access,
     place: Place,
+    major: u16,
 ) -> &'static [&'static Method] {
     let inherited = parent.map_or(&[][..], |parent| parent.vtable);
     let mut vtable = Cow::Borrowed(inherited);
-    for (slot, method, overridden) in overrides(parent, methods, place) {
+    for (slot, method, overridden) in overrides(parent, methods, place, major) {
         vtable.to_mut()[slot] = method;
         // A package-private method cannot stand for a slot that any subclass may take.
         if method.is_open() || !overridden.is_open() {
@@ -66,19 +67,25 @@ fn overrides(
     parent: Option<&'static Class>,
     methods: &Members<Method>,
     place: Place,
+    major: u16,
 ) -> impl Iterator<Item = (usize, &'static Method, &'static Method)> {
     let inherited = parent.map_or(&[][..], |parent| parent.vtable);
     inherited.iter().enumerate().filter_map(move |(slot, &overridden)| {
         let method = methods.find(overridden.key()).filter(|method| method.is_virtual())?;
-        // Overriding is transitive: it is enough to override anything that ever held the slot.
-        let mut holders = parent?.ancestry().map_while(|ancestor| ancestor.vtable.get(slot));
+        // From Java 7 on, overriding is transitive: it is enough to override anything that ever held the slot.
+        let mut holders = parent?.ancestry().map_while(|ancestor| ancestor.vtable.get(slot)).take(if major >= 51 {
+            usize::MAX
+        } else {
+            1
+        });
         holders.any(|holder| holder.is_overridable_from(place)).then_some((slot, method, overridden))
     })
 }
 
 impl Class {
     pub(super) fn overrides(&'static self) -> impl Iterator<Item = (usize, &'static Method, &'static Method)> {
-        overrides(self.super_class.filter(|_| !self.is_interface()), &self.methods, (self.loader, self.package))
+        let major = self.file().map_or(0, |file| file.major);
+        overrides(self.super_class.filter(|_| !self.is_interface()), &self.methods, (self.loader, self.package), major)
     }
 
     /// A final method that this class would override.

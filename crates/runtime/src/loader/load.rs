@@ -107,12 +107,12 @@ impl Loader {
                 thread,
                 Linkage,
                 "loader constraint violation: loader {} wants to load {} {class}. A different {} with the same name was \
-                 previously loaded by {}. ({other} is in {})",
+                 previously loaded by {}. ({})",
                 self.description,
                 class.sort(),
                 other.sort(),
                 other.loader.description,
-                other.origin()
+                other.lineage(thread)
             );
         }
         Ok(self.dictionary.write().entry(class.name).or_insert(class))

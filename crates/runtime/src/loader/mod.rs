@@ -12,7 +12,7 @@ mod module;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Mutex, RwLock};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tenure_classfile::Name;
 use tenure_heap::{RootSlot, Strength};
 
@@ -37,6 +37,7 @@ pub struct Loader {
     /// The names that some thread is defining.
     claims: Mutex<Vec<ModifiedName>>,
     packages: RwLock<FxHashMap<Name<'static>, &'static Package>>,
+    module_names: Mutex<FxHashSet<Name<'static>>>,
     unnamed_module: &'static Module,
     /// Its classes that have not been unloaded, hidden ones and arrays included.
     pub(crate) class_count: AtomicUsize,
@@ -55,6 +56,7 @@ impl Loader {
             dictionary: RwLock::default(),
             claims: Mutex::default(),
             packages: RwLock::default(),
+            module_names: Mutex::default(),
             unnamed_module: Module::new(arena, None, true, arena.root_in(heap, strength)),
             class_count: AtomicUsize::new(0),
         }
@@ -158,9 +160,11 @@ impl Loader {
         })
     }
 
-    pub fn define_module(&self, name: Name<'_>, is_open: bool) -> &'static Module {
+    /// `None` if the loader has a module of this name already.
+    pub fn define_module(&self, name: Name<'_>, is_open: bool) -> Option<&'static Module> {
         let strength = if self.is_permanent { Strength::Strong } else { Strength::Weak };
-        Module::new(self.arena, Some(name), is_open, self.arena.root(strength))
+        let is_new = self.module_names.lock().insert(self.keep(name));
+        is_new.then(|| Module::new(self.arena, Some(name), is_open, self.arena.root(strength)))
     }
 
     /// Copies `text` into memory that lasts as long as the loader.

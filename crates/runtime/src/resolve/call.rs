@@ -90,8 +90,8 @@ pub fn method_in(
                 accessor.name,
                 holder.loader.description(),
                 holder.name,
-                format_args!("{accessor} is in {}", accessor.origin()),
-                format_args!("{holder} is in {}", holder.origin())
+                accessor.lineage(thread),
+                holder.lineage(thread)
             );
         }
     }

@@ -50,12 +50,13 @@ pub fn field_in(
             Linkage,
             "loader constraint violation: when resolving field \"{name}\" of type {0}, the class loader {1} of the current \
              class, {accessor}, and the class loader {2} for the field's defining {3}, {holder}, have different Class \
-             objects for type {0} ({4})",
+             objects for type {0} ({4}; {5})",
             descriptor::source_form(descriptor),
             accessor.loader.description(),
             holder.loader.description(),
             holder.sort(),
-            accessor.origins(holder)
+            accessor.lineage(thread),
+            holder.lineage(thread)
         );
     }
     Ok(field)
