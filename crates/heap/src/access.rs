@@ -23,7 +23,7 @@ impl Mutator {
     /// The slow path of the pre-write and keep-alive barriers: this field value belongs to the marker's snapshot.
     #[inline(never)]
     pub fn remember(&self, narrow: u32) {
-        if self.tables.zones.is_markable(narrow) && !self.tables.bitmap.is_marked(narrow as usize) {
+        if self.tables.is_unmarked(narrow) {
             let mut remembered = self.remembered.borrow_mut();
             remembered.push(narrow);
             if remembered.len() >= REMEMBERED_BATCH {

@@ -251,6 +251,12 @@ settings! {
 }
 
 impl Config {
+    /// The size from which objects are born old, if these collectors honour one.
+    pub(crate) fn pretenure_threshold(&self) -> Option<usize> {
+        self.pretenure_threshold
+            .filter(|_| !self.collectors.is_parallel_scavenge() && self.collectors != Collectors::G1)
+    }
+
     /// HotSpot's defaults for these collectors, with one worker.
     pub fn new(collectors: Collectors, initial_heap: usize, max_heap: usize) -> Self {
         let mut config = Self { collectors, initial_heap, max_heap, ..Self::default() };

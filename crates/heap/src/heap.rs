@@ -160,7 +160,7 @@ impl Heap {
         }
         let mut side_tables = Vec::new();
         let tables = Tables::new(memory.span(), encoding, zone, config.huge_pages, &mut side_tables)?;
-        let plan = plan::new(&config, &memory, tables);
+        let plan = plan::new(&config, &memory, tables, &mut side_tables)?;
         let roots = RootTable::default();
         let core = Arc::new(Core {
             runtime,

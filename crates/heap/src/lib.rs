@@ -7,16 +7,18 @@
 //! and the pure functions in [`policy`] decide when, how much and why.
 
 #![warn(missing_docs)]
-#![allow(dead_code, reason = "the collectors that use the mechanisms come next")]
 
 mod access;
 mod address;
 mod barrier;
+mod compact;
 mod config;
 mod cycle;
+mod evacuate;
 pub mod event;
 pub mod header;
 mod heap;
+mod mark;
 mod mutator;
 mod object;
 mod os;
@@ -27,7 +29,9 @@ mod references;
 mod roots;
 mod runtime;
 mod shape;
+mod space;
 mod stats;
+mod sweep;
 mod tables;
 mod verify;
 mod work;

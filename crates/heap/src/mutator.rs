@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::heap::Core;
 use crate::pause::{Participant, World};
-use crate::plan::{Block, Plan};
+use crate::plan::Plan;
+use crate::space::Block;
 use crate::tables::Tables;
 use crate::tables::layouts::Form;
 use crate::work::safepoint::NATIVE;
@@ -189,17 +190,16 @@ impl Mutator {
     pub fn collect(&mut self, cause: Cause) {
         let heap = Arc::clone(&self.heap);
         let core = heap.core();
-        let concurrent = core.config.collectors.is_concurrent()
-            && (cause == Cause::MetadataThreshold || cause == Cause::Explicit && core.config.explicit_concurrent);
-        if !concurrent {
-            let mut world = core.stop(&self.poll, core.plan.operation(cause));
-            return core.plan.collect(&mut world, cause);
-        }
+        let wants_cycle =
+            cause == Cause::MetadataThreshold || cause == Cause::Explicit && core.config.explicit_concurrent;
+        let Some(plan) = core.plan.concurrent().filter(|_| wants_cycle) else {
+            return core.plan.collect(&mut core.stop(&self.poll, core.plan.operation(cause)), cause);
+        };
         loop {
             let mut world = core.stop(&self.poll, core.plan.operation(cause));
             let was_idle = core.cycle.current().is_none();
             if was_idle {
-                core.plan.start_cycle(&mut world, cause);
+                plan.start_cycle(&mut world, cause);
             }
             let cycle = core.cycle.current();
             drop(world);
@@ -323,7 +323,7 @@ impl Mutator {
         let wanted = self.encoding().align(self.next_buffer_bytes.get());
         let left = self.buffer.get().end - self.top.get();
         let buffered = config.use_tlab && config.stress.collect_every == 0;
-        let pretenured = config.pretenure_threshold.is_some_and(|threshold| bytes >= threshold);
+        let pretenured = config.pretenure_threshold().is_some_and(|threshold| bytes >= threshold);
         if !buffered || pretenured || bytes > wanted / 2 || left > wanted / 32 {
             return false;
         }

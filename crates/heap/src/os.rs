@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::{Address, MB, Span};
 
+pub const CACHE_LINE: usize = 64;
 pub const PAGE: usize = 4096;
 pub const HUGE_PAGE: usize = 2 * MB;
 

@@ -1,64 +1,85 @@
-//! Plans. The only one so far allocates and does not collect.
+//! Plans: how a heap is laid out, and which mechanisms run when.
+//!
+//! `generational` has contiguous spaces and serves six of the seven pairings. `regional` is G1.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+mod generational;
+mod regional;
 
-use crate::event::Snapshot;
+use std::io;
+use std::time::Duration;
+
+use crate::event::{Kind, Snapshot};
 use crate::heap::Core;
-use crate::os::Mapping;
+use crate::os::{HUGE_PAGE, Mapping};
+use crate::pause::Record;
+use crate::space::Block;
 use crate::tables::Tables;
-use crate::{Address, Cause, Config, KB, OutOfMemory, Span, Usage, World};
-
-pub struct Block {
-    pub span: Span,
-    pub zeroed: bool,
-}
+use crate::tables::remsets::Remsets;
+use crate::{Cause, Collectors, Config, OutOfMemory, Span, World};
 
 pub trait Plan: Send + Sync {
+    /// From `least` to `wanted` bytes of eden for a thread's buffer, if no collection is needed.
     fn buffer(&self, core: &Core, least: usize, wanted: usize) -> Option<Block>;
-    fn allocate(&self, core: &Core, bytes: usize) -> Option<Block> {
-        self.buffer(core, bytes, bytes)
-    }
-    fn collect(&self, _: &mut World<'_>, _: Cause) {}
-    fn collect_and_allocate(&self, _: &mut World<'_>, _: usize) -> Result<Block, OutOfMemory> {
-        Err(OutOfMemory::HeapSpace)
-    }
-    fn start_cycle(&self, _: &mut World<'_>, _: Cause) {}
-    fn operation(&self, _: Cause) -> &'static str {
-        "GenCollectForAllocation"
-    }
+    /// Room for one object, if no collection is needed.
+    fn allocate(&self, core: &Core, bytes: usize) -> Option<Block>;
+    /// Collects as much as it takes to find room for one object.
+    fn collect_and_allocate(&self, world: &mut World<'_>, bytes: usize) -> Result<Block, OutOfMemory>;
+    /// Runs the collection that `cause` asks for.
+    fn collect(&self, world: &mut World<'_>, cause: Cause);
+    /// HotSpot's name for a pause with this cause.
+    fn operation(&self, cause: Cause) -> &'static str;
     fn snapshot(&self) -> Snapshot;
+    /// Every span that holds objects. In a pause, each can be walked from its start.
     fn used_spans(&self) -> Vec<Span>;
     fn max_capacity(&self) -> usize;
-    fn eden_capacity(&self) -> usize {
-        self.max_capacity()
+    fn eden_capacity(&self) -> usize;
+    fn concurrent(&self) -> Option<&dyn Concurrent>;
+    /// The remembered sets, while they are complete.
+    fn remsets(&self) -> Option<Remsets> {
+        None
     }
 }
 
-struct Bump(Span, AtomicUsize);
-
-impl Plan for Bump {
-    fn buffer(&self, _: &Core, _: usize, wanted: usize) -> Option<Block> {
-        let fits = |top: usize| Some(top + wanted).filter(|&end| end <= self.0.end.0);
-        let start = self.1.fetch_update(Relaxed, Relaxed, fits).ok()?;
-        Some(Block { span: Span::at(Address(start), wanted), zeroed: true })
+/// A plan's part in a concurrent cycle, in the order of the cycle's steps.
+pub trait Concurrent {
+    /// Asked now and then while no collection runs.
+    fn is_cycle_due(&self, _core: &Core) -> bool {
+        false
     }
-    fn snapshot(&self) -> Snapshot {
-        let mut snapshot = Snapshot::default();
-        snapshot.pools[0] = Usage { used: self.used_spans()[0].bytes(), committed: self.0.bytes(), max: None };
-        snapshot
+    /// Runs the pause that starts a cycle. None is in progress.
+    fn start_cycle(&self, world: &mut World<'_>, cause: Cause);
+    /// HotSpot's name for one of the cycle's pauses.
+    fn cycle_operation(&self, kind: Kind) -> &'static str;
+    fn delay_before_pause(&self, _core: &Core) -> Duration {
+        Duration::ZERO
     }
-    fn used_spans(&self) -> Vec<Span> {
-        vec![Span { start: self.0.start, end: Address(self.1.load(Relaxed)) }]
-    }
-    fn max_capacity(&self) -> usize {
-        self.0.bytes()
-    }
+    /// In the remark pause: marks what mutators have allocated in markable space.
+    fn mark_newborn(&self, _core: &Core) {}
+    /// In the remark pause, once marking is complete.
+    fn start_reclaiming(&self, core: &Core, record: &mut Record);
+    /// Does a little, and says whether there was anything left. Afterwards no dead object has a shape.
+    fn reclaim_step(&self, core: &Core) -> bool;
+    /// Where marks may lie.
+    fn marked_extent(&self) -> Span;
+    fn end_cycle(&self, core: &Core, record: &mut Record);
 }
 
+/// The address space that a heap needs, and the size of its zones.
 pub fn reservation(config: &Config) -> (usize, usize) {
-    (config.max_heap.next_multiple_of(64 * KB), 64 * KB)
+    let (bytes, zone) = if config.collectors == Collectors::G1 {
+        regional::reservation(config)
+    } else {
+        generational::reservation(config)
+    };
+    // The slack lets a copy read past the last object, and keeps the last huge page whole.
+    ((bytes + 1).next_multiple_of(HUGE_PAGE), zone)
 }
 
-pub fn new(_: &Config, memory: &Mapping, _: Tables) -> Box<dyn Plan> {
-    Box::new(Bump(memory.span(), AtomicUsize::new(memory.span().start.0)))
+/// The plan for a heap in `memory`. The mappings of any tables of its own are added to `owner`.
+pub fn new(config: &Config, memory: &Mapping, tables: Tables, owner: &mut Vec<Mapping>) -> io::Result<Box<dyn Plan>> {
+    Ok(if config.collectors == Collectors::G1 {
+        Box::new(regional::Regional::new(config, memory, tables, owner)?)
+    } else {
+        Box::new(generational::Generational::new(config, memory, tables))
+    })
 }

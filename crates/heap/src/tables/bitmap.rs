@@ -69,7 +69,7 @@ impl Bitmap {
 
     /// The words that describe `span`, each with the mask of the bits that do.
     #[inline(always)]
-    fn words(self, span: Span) -> impl Iterator<Item = (usize, u64)> {
+    pub fn words(self, span: Span) -> impl Iterator<Item = (usize, u64)> {
         let (first, end) = (self.encoding.granule(span.start), self.encoding.granule(span.end));
         (first / WORD..end.div_ceil(WORD)).map(move |index| {
             let head = if index == first / WORD { !below(first) } else { u64::MAX };

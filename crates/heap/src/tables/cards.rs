@@ -57,33 +57,30 @@ impl Cards {
         self.0.set_bytes(covering(span), CLEAN);
     }
 
-    /// Cleans the cards of `span` and appends the parts of it that were dirty, with neighbours joined.
-    pub fn take_dirty(self, span: Span, runs: &mut Vec<Span>) {
+    /// Cleans the cards of `span`, which are 64 at most, and appends the parts that were dirty. Returns their bytes.
+    #[inline]
+    pub fn take_dirty(self, span: Span, runs: &mut Vec<Span>) -> usize {
         let cards = covering(span);
-        for first in cards.clone().step_by(64) {
-            let count = (cards.end - first).min(64);
-            let mut dirty = self.dirty_bits(first) & (u64::MAX >> (64 - count));
-            if dirty != 0 {
-                self.0.set_bytes(first..first + count, CLEAN);
-            }
-            while dirty != 0 {
-                let skipped = dirty.trailing_zeros() as usize;
-                let length = (dirty >> skipped).trailing_ones() as usize;
-                dirty &= dirty.wrapping_add(1 << skipped);
-                let run = Span::at(Address((first + skipped) << SHIFT), length << SHIFT).within(span);
-                match runs.last_mut() {
-                    Some(last) if last.end == run.start => last.end = run.end,
-                    _ => runs.push(run),
-                }
-            }
+        let mut dirty = self.dirty_bits(cards.start) & (u64::MAX >> (64 - cards.len()));
+        if dirty != 0 {
+            self.0.set_bytes(cards.clone(), CLEAN);
         }
+        let mut bytes = 0;
+        while dirty != 0 {
+            let skipped = dirty.trailing_zeros() as usize;
+            let length = (dirty >> skipped).trailing_ones() as usize;
+            dirty &= dirty.wrapping_add(1 << skipped);
+            let run = Span::at(Address((cards.start + skipped) << SHIFT), length << SHIFT).within(span);
+            bytes += run.bytes();
+            runs.push(run);
+        }
+        bytes
     }
 
     /// One bit for each of the 64 cards from `first`.
     #[inline(always)]
     fn dirty_bits(self, first: usize) -> u64 {
-        // SAFETY: the table has 64 bytes of slack. Another worker may be cleaning cards past the end of this one's
-        // span, but the caller masks those out.
+        // SAFETY: the table has 64 bytes of slack, and the world is stopped.
         let words = unsafe { self.0.address(first).as_ptr::<[u64; 8]>().read_unaligned() };
         if words.iter().fold(0, |any, word| any | word) == 0 {
             return 0;

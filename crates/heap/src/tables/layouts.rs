@@ -134,20 +134,10 @@ impl Layout {
         ShapeId::new(object.u32_at(field.into()).load(Relaxed))
     }
 
-    /// Calls `visit` with the offset of each reference in the mask.
-    #[inline(always)]
-    pub fn near_fields(&self, mut visit: impl FnMut(usize)) {
-        let mut mask = self.mask;
-        while mask != 0 {
-            visit(mask.trailing_zeros() as usize * REFERENCE_BYTES);
-            mask &= mask - 1;
-        }
-    }
-
     /// Calls `visit` with each strong field: every slot but a referent and an array's elements.
     #[inline(always)]
     pub fn fields(&self, object: ObjRef, mut visit: impl FnMut(Slot)) {
-        self.near_fields(|offset| visit(object.slot(offset)));
+        offsets(self.mask).for_each(|offset| visit(object.slot(offset)));
         if let Some(far) = &self.far {
             far.iter().for_each(|&offset| visit(object.slot(offset as usize)));
         }
@@ -166,7 +156,7 @@ impl Layout {
     #[inline(always)]
     pub fn slots(&self, object: ObjRef, mut visit: impl FnMut(Slot)) {
         if self.form == Form::Plain {
-            self.near_fields(|offset| visit(object.slot(offset)));
+            offsets(self.mask).for_each(|offset| visit(object.slot(offset)));
         } else if self.form == Form::ReferenceArray {
             slots(elements(object)).for_each(visit);
         } else if self.form != Form::PrimitiveArray {
@@ -178,6 +168,18 @@ impl Layout {
     }
 }
 
+/// The offsets in a layout's mask.
+#[inline(always)]
+pub fn offsets(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        (mask != 0).then(|| {
+            let offset = mask.trailing_zeros() as usize * REFERENCE_BYTES;
+            mask &= mask - 1;
+            offset
+        })
+    })
+}
+
 /// The elements of an array of references.
 #[inline(always)]
 pub fn elements(array: ObjRef) -> Span {
@@ -186,7 +188,7 @@ pub fn elements(array: ObjRef) -> Span {
 
 /// The slots of a span that holds nothing else.
 #[inline(always)]
-pub fn slots(span: Span) -> impl Iterator<Item = Slot> {
+pub fn slots(span: Span) -> impl DoubleEndedIterator<Item = Slot> {
     (0..span.bytes() / REFERENCE_BYTES).map(move |index| Slot(span.start + index * REFERENCE_BYTES))
 }
 
@@ -255,9 +257,12 @@ impl Registry {
         }
     }
 
-    /// Takes every mortal shape to be dead until it is marked. Returns those that are pinned.
-    pub fn start_marking(&mut self) -> Vec<ShapeId> {
+    /// Takes every mortal shape to be dead until it is marked.
+    pub fn start_marking(&mut self) {
         self.mortal.iter().for_each(|&shape| self.layouts.get(shape).live.store(false, Relaxed));
+    }
+
+    pub fn pinned(&self) -> Vec<ShapeId> {
         self.pins.keys().copied().collect()
     }
 

@@ -4,6 +4,7 @@
 pub mod bitmap;
 pub mod cards;
 pub mod layouts;
+pub mod remsets;
 pub mod starts;
 pub mod zones;
 
@@ -100,6 +101,12 @@ impl Tables {
         (layout, layout.size_of(object, header, self.encoding))
     }
 
+    /// Whether marking covers this reference and has not reached it.
+    #[inline(always)]
+    pub fn is_unmarked(self, narrow: u32) -> bool {
+        self.zones.is_markable(narrow) & !self.bitmap.is_marked(narrow as usize)
+    }
+
     /// Calls `visit` for each object and filler that starts in `span`, which begins at one. Returns the end of the last.
     #[inline(always)]
     pub fn walk(self, span: Span, mut visit: impl FnMut(ObjRef, &Layout, usize)) -> Address {
@@ -124,7 +131,9 @@ impl Tables {
     /// Makes `gap` one filler in a space whose cards are scanned.
     #[inline]
     pub fn fill_old(self, gap: Span) {
-        self.fill(gap);
-        self.starts.record(gap);
+        if !gap.is_empty() {
+            self.fill(gap);
+            self.starts.record(gap);
+        }
     }
 }

@@ -14,8 +14,10 @@ pub const COLLECTED: u8 = 1;
 pub const YOUNG: u8 = 2;
 /// References into it go in its remembered set.
 pub const TRACKED: u8 = 4;
-/// It starts a humongous object that the present pause frees unless it finds a reference.
-pub const UNSEEN: u8 = 8;
+/// It starts a humongous array that any young collection may free. The cards that refer to it are kept dirty.
+pub const WATCHED: u8 = 8;
+/// It is watched, and the present pause has found no reference to it yet.
+pub const UNSEEN: u8 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Zones {
@@ -62,7 +64,9 @@ impl Zones {
     }
 
     pub fn note_seen(self, narrow: u32) {
-        self.flags.at(self.index(narrow)).fetch_and(!UNSEEN, Relaxed);
+        if self.flags(narrow) & UNSEEN != 0 {
+            self.flags.at(self.index(narrow)).fetch_and(!UNSEEN, Relaxed);
+        }
     }
 
     /// Whether marking covers this reference. It never covers null.

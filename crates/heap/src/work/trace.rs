@@ -2,8 +2,10 @@
 
 use super::gang::Gang;
 use super::stealing::Shelves;
+use crate::address::Slot;
 use crate::header::REFERENCE_BYTES;
 use crate::os::prefetch;
+use crate::tables::layouts;
 use crate::{Address, Span};
 
 /// The tasks between a prefetch and its use. Enough to cover a trip to memory.
@@ -13,9 +15,11 @@ const BATCH: usize = 1024;
 /// A stack this short is a list or two, which cannot be shared to any gain.
 const WORTH_SHARING: usize = 2 * RING;
 /// The most elements of an array that one task scans.
-pub const SLICE: usize = 512;
+const SLICE: usize = 512;
+/// Elements of at most so many bytes are scanned at once, without a task.
+pub const SHORT_ARRAY: usize = 64 * REFERENCE_BYTES;
 
-/// One word of work: an address in the low 40 bits, and in the rest a count of array elements or the tag of a root job.
+/// One word of work: an address in the low 40 bits, and in the rest a count of array elements or the tag of a job.
 #[derive(Clone, Copy, Default)]
 pub struct Task(usize);
 
@@ -23,12 +27,13 @@ pub struct Task(usize);
 pub enum Bulk {
     /// At most [`SLICE`] elements.
     Elements(Span),
-    Roots(usize),
+    /// One of the jobs that the trace started from.
+    Job(usize),
 }
 
 impl Task {
     const COUNT_SHIFT: u32 = 40;
-    const ROOTS: usize = (1 << 24) - 1;
+    const JOB: usize = (1 << 24) - 1;
 
     /// A slot to the evacuator, an object to the marker.
     #[inline(always)]
@@ -36,8 +41,8 @@ impl Task {
         Self(address.0)
     }
 
-    pub fn roots(job: usize) -> Self {
-        Self(Self::ROOTS << Self::COUNT_SHIFT | job)
+    pub fn job(job: usize) -> Self {
+        Self(Self::JOB << Self::COUNT_SHIFT | job)
     }
 
     #[inline(always)]
@@ -59,16 +64,36 @@ impl Stack {
         self.0.push(task);
     }
 
-    /// Pushes without a branch on `wanted`, which no processor could predict.
+    /// Pushes those of at most `most` tasks that are wanted, without a branch that no processor could predict.
+    #[inline(always)]
+    fn push_wanted(&mut self, most: usize, tasks: impl Iterator<Item = (Task, bool)>) {
+        self.0.reserve(most);
+        let (base, mut length) = (self.0.as_mut_ptr(), self.0.len());
+        // SAFETY: this module's callers pass no more tasks than there is room for, each written before it is counted.
+        unsafe {
+            for (task, wanted) in tasks {
+                base.add(length).write(task);
+                length += usize::from(wanted);
+            }
+            self.0.set_len(length);
+        }
+    }
+
     #[inline(always)]
     pub fn push_if(&mut self, task: Task, wanted: bool) {
-        self.0.reserve(1);
-        let length = self.0.len();
-        // SAFETY: there is room for one more, which is written before it is counted.
-        unsafe {
-            self.0.as_mut_ptr().add(length).write(task);
-            self.0.set_len(length + usize::from(wanted));
-        }
+        self.push_wanted(1, std::iter::once((task, wanted)));
+    }
+
+    /// Pushes what `task` wants for each offset in a layout's mask.
+    #[inline(always)]
+    pub fn push_fields(&mut self, mask: u64, task: impl FnMut(usize) -> (Task, bool)) {
+        self.push_wanted(u64::BITS as usize, layouts::offsets(mask).map(task));
+    }
+
+    /// Pushes what `task` wants for each slot, so that the first comes off the stack first.
+    #[inline(always)]
+    pub fn push_slots(&mut self, slots: Span, task: impl FnMut(Slot) -> (Task, bool)) {
+        self.push_wanted(slots.bytes() / REFERENCE_BYTES, layouts::slots(slots).rev().map(task));
     }
 
     pub fn push_elements(&mut self, elements: Span) {
@@ -87,8 +112,8 @@ impl Stack {
     /// Decodes a task. A long array is halved until a slice is left, so that thieves get large pieces.
     fn open(&mut self, task: Task) -> Bulk {
         let low = task.0 & ((1 << Task::COUNT_SHIFT) - 1);
-        if task.count() == Task::ROOTS {
-            return Bulk::Roots(low);
+        if task.count() == Task::JOB {
+            return Bulk::Job(low);
         }
         let mut elements = Span::at(Address(low), task.count() * REFERENCE_BYTES);
         while elements.bytes() > SLICE * REFERENCE_BYTES {
@@ -117,7 +142,7 @@ pub trait Tracer: Send {
     /// The object that the task at `address` will read.
     fn target(&self, address: Address) -> Address;
     fn visit<const SHARED: bool>(&mut self, address: Address);
-    fn visit_bulk<const SHARED: bool>(&mut self, bulk: Bulk);
+    fn visit_bulk(&mut self, bulk: Bulk);
 }
 
 #[inline(never)]
@@ -133,7 +158,7 @@ fn run_batch<T: Tracer, const SHARED: bool>(tracer: &mut T) {
                 tail += 1;
             } else {
                 let bulk = tracer.stack().open(task);
-                tracer.visit_bulk::<SHARED>(bulk);
+                tracer.visit_bulk(bulk);
                 budget = budget.saturating_sub(32);
             }
         }
@@ -148,15 +173,13 @@ fn run_batch<T: Tracer, const SHARED: bool>(tracer: &mut T) {
 /// How a trace runs.
 pub struct Crew<'a> {
     pub gang: &'a Gang,
-    /// Whether threads other than the workers write what they write, so that atomics are always needed.
-    pub contended: bool,
     /// Asked between batches. Once it says yes it must go on saying so.
     pub interrupted: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl<'a> Crew<'a> {
     pub fn in_pause(gang: &'a Gang) -> Self {
-        Self { gang, contended: false, interrupted: &|| false }
+        Self { gang, interrupted: &|| false }
     }
 
     /// Runs the tasks on the tracers' stacks, and those that they lead to. Says whether none is left.
@@ -172,7 +195,7 @@ impl<'a> Crew<'a> {
                         if tracer.stack().0.len() >= WORTH_SHARING && shelves.is_anyone_idle() && call.for_help() {
                             shelves.offer(worker, tracer.stack().split());
                         }
-                        if shelves.is_alone() && !self.contended {
+                        if shelves.is_alone() {
                             run_batch::<T, false>(tracer);
                         } else {
                             run_batch::<T, true>(tracer);

@@ -1,0 +1,150 @@
+//! Evacuation: copying what is live out of the zones flagged [`zones::COLLECTED`].
+//!
+//! 1. The dirty cards of the old generation are taken and cleaned, and cut into jobs beside those of the roots.
+//! 2. Workers trace from them. A task is a slot that refers to a collected zone; doing it copies the object if nobody
+//!    has yet, and dirties the slot's card again if the copy is young.
+//! 3. Reference objects and weak roots are settled.
+//!
+//! An object that finds no room is forwarded to itself. Every slot is still right afterwards, so a plan may keep
+//! such objects where they are or compact the heap.
+
+mod buffer;
+mod cards;
+mod worker;
+
+pub use buffer::{Destinations, Generation};
+
+use std::sync::atomic::AtomicUsize;
+
+use self::cards::DirtyCards;
+use self::worker::Evacuator;
+use crate::heap::Core;
+use crate::pause::{Record, Roots};
+use crate::references::{self, SoftPolicy};
+use crate::tables::remsets::Remsets;
+use crate::tables::zones;
+use crate::work::trace::{Crew, Task, Tracer};
+use crate::{ObjRef, Span, World, header};
+
+/// One evacuation, as a plan orders it.
+pub struct Evacuation<'a> {
+    pub destinations: &'a dyn Destinations,
+    /// The parts of the old generation that are not collected.
+    pub old: &'a [Span],
+    /// Whether promoted objects may land among those, which must then be scanned before anything is copied.
+    pub promotes_into_holes: bool,
+    /// Whether old zones are collected too, so that no root slot can be skipped.
+    pub collects_old: bool,
+    /// Objects of this age are promoted.
+    pub threshold: u8,
+    pub workers: usize,
+    /// For a heap of regions.
+    pub remsets: Option<Remsets>,
+}
+
+/// What an evacuation did.
+#[derive(Default)]
+pub struct Outcome {
+    /// The bytes copied to the survivor space, by their new age.
+    pub bytes_by_age: [usize; 16],
+    /// The bytes copied to the old generation.
+    pub promoted: usize,
+    /// Whether the survivor space ran out.
+    pub overflowed: bool,
+    /// The objects that found no room, in order of address.
+    pub stayed: Vec<ObjRef>,
+    /// The target of each old slot that refers to a watched zone.
+    pub sightings: Vec<u32>,
+    /// The bytes under dirty cards.
+    pub scanned: usize,
+}
+
+impl Outcome {
+    pub fn survived(&self) -> usize {
+        self.bytes_by_age.iter().sum()
+    }
+
+    fn add(&mut self, mut other: Self) {
+        self.bytes_by_age.iter_mut().zip(other.bytes_by_age).for_each(|(sum, bytes)| *sum += bytes);
+        self.promoted += other.promoted;
+        self.overflowed |= other.overflowed;
+        self.stayed.append(&mut other.stayed);
+        self.sightings.append(&mut other.sightings);
+    }
+}
+
+/// What the workers of one evacuation share.
+struct Shared<'a> {
+    core: &'a Core,
+    order: &'a Evacuation<'a>,
+    roots: Roots<'a>,
+    cards: DirtyCards,
+    soft: SoftPolicy,
+    /// Whether unmarked old objects are known to be dead, and may refer to regions that have since been freed.
+    skips_dead: bool,
+    /// Counted only to inject failures.
+    promotions: AtomicUsize,
+}
+
+impl Evacuation<'_> {
+    pub fn run(&self, world: &World<'_>, record: &mut Record) -> Outcome {
+        if self.remsets.is_some() {
+            self.run_with::<true>(world, record)
+        } else {
+            self.run_with::<false>(world, record)
+        }
+    }
+
+    fn run_with<const REGIONS: bool>(&self, world: &World<'_>, record: &mut Record) -> Outcome {
+        let core = world.core;
+        let shared = Shared {
+            core,
+            order: self,
+            roots: world.roots(|block| self.collects_old || block.is_dirty()),
+            cards: DirtyCards::take(core.tables, self.old),
+            soft: core.soft_clock.lock().policy(),
+            skips_dead: REGIONS && core.cycle.has_marked(),
+            promotions: AtomicUsize::new(0),
+        };
+        record.step(core, "Find Dirty Cards");
+
+        let mut workers: Vec<_> = (0..self.workers).map(|_| Evacuator::<REGIONS>::new(&shared)).collect();
+        let mut jobs = shared.roots.jobs().end;
+        if self.promotes_into_holes {
+            core.gang.for_each(&mut workers, shared.cards.batches(), Evacuator::scan_cards);
+            record.step(core, "Scan Cards");
+        } else {
+            jobs += shared.cards.batches();
+        }
+        (0..jobs).rev().for_each(|job| workers[0].stack().push(Task::job(job)));
+        Crew::in_pause(&core.gang).trace(&mut workers);
+        record.step(core, "Evacuate");
+
+        record.collection.references = references::process(core, &mut workers);
+        record.step(core, "Reference Processing");
+        core.gang.for_each(&mut workers, shared.roots.blocks.len(), |worker, index| {
+            let block = shared.roots.blocks[index];
+            references::settle_weak_roots(core.tables, worker, block);
+            let is_at_risk = |object: ObjRef| worker.sight_root(object) & (zones::YOUNG | zones::WATCHED) != 0;
+            block.set_dirty(block.occupied().fold(false, |dirty, (_, _, object)| dirty | is_at_risk(object)));
+        });
+        record.step(core, "Weak Roots");
+
+        let mut outcome = Outcome { scanned: shared.cards.bytes(), ..Outcome::default() };
+        workers.into_iter().for_each(|worker| outcome.add(worker.finish()));
+        outcome.stayed.sort_unstable();
+        outcome.stayed.iter().for_each(|object| object.set_header(object.header() & !header::SELF_FORWARDED));
+        record.collection.workers = self.workers;
+        record.collection.promoted = outcome.promoted;
+        record.collection.promotion_failed = !outcome.stayed.is_empty();
+        outcome
+    }
+}
+
+/// Overwrites an evacuated span, if the stress mode asks, with bytes that are no valid header or reference.
+pub fn poison(core: &Core, span: Span) {
+    if core.config.stress.poison {
+        // SAFETY: nothing live is left in the span.
+        unsafe { span.start.as_ptr::<u8>().write_bytes(0xba, span.bytes()) }
+    }
+}

@@ -1,0 +1,156 @@
+//! The old generation: one space, filled from its top or, under CMS, from free lists.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::heap::Core;
+use crate::policy::generations::GRAIN;
+use crate::space::{Block, Space};
+use crate::sweep::FreeLists;
+use crate::tables::Tables;
+use crate::{Address, Span};
+
+pub struct Old {
+    /// Under CMS it is always full, of objects and free chunks.
+    space: Space,
+    lists: Option<Mutex<Lists>>,
+    /// Whether it has grown on demand since it was last sized.
+    has_expanded: AtomicBool,
+    /// The bytes that mutators have allocated here since they were last counted.
+    born: AtomicUsize,
+    tables: Tables,
+}
+
+pub struct Lists {
+    pub free: FreeLists,
+    /// What mutators have allocated during marking. The marker does not share the bitmap, so they are marked later.
+    pub newborn: Vec<Span>,
+}
+
+impl Old {
+    pub fn new(reserved: Span, capacity: usize, has_lists: bool, tables: Tables) -> Self {
+        let lists = has_lists.then(|| Mutex::new(Lists { free: FreeLists::new(tables), newborn: Vec::new() }));
+        let this =
+            Self { space: Space::new(reserved, capacity), lists, has_expanded: false.into(), born: 0.into(), tables };
+        this.list_top();
+        this
+    }
+
+    pub fn lists(&self) -> Option<MutexGuard<'_, Lists>> {
+        self.lists.as_ref().map(Mutex::lock)
+    }
+
+    pub fn reserved(&self) -> Span {
+        self.space.reserved()
+    }
+
+    pub fn committed(&self) -> Span {
+        self.space.committed()
+    }
+
+    /// The part that holds objects and fillers.
+    pub fn walkable(&self) -> Span {
+        self.space.used()
+    }
+
+    pub fn used(&self) -> usize {
+        let free = self.lists().map_or(0, |lists| lists.free.bytes());
+        self.walkable().bytes().saturating_sub(free)
+    }
+
+    /// The free bytes, counting those that it could grow by.
+    pub fn available(&self) -> usize {
+        self.reserved().bytes() - self.used()
+    }
+
+    pub fn has_expanded(&self) -> bool {
+        self.has_expanded.load(Relaxed)
+    }
+
+    pub fn take_born(&self) -> usize {
+        self.born.swap(0, Relaxed)
+    }
+
+    fn take_present(&self, least: usize, wanted: usize) -> Option<Block> {
+        match self.lists() {
+            Some(mut lists) => lists.free.take(least, wanted).map(|span| Block { span, zeroed: false }),
+            None => self.space.take(least, wanted),
+        }
+    }
+
+    fn take(&self, least: usize, wanted: usize, may_expand: bool) -> Option<Block> {
+        loop {
+            let capacity = self.space.capacity();
+            let block = self.take_present(least, wanted);
+            if block.is_some() || !may_expand || least > self.available() || capacity == self.reserved().bytes() {
+                return block;
+            }
+            let shortfall = least.saturating_sub(capacity.saturating_sub(self.walkable().bytes()));
+            self.grow_to(capacity + shortfall.max(capacity / 16));
+            self.has_expanded.store(true, Relaxed);
+        }
+    }
+
+    /// Room for a pause to promote into. During a cycle it counts as live.
+    pub fn take_for_promotion(&self, least: usize, wanted: usize) -> Option<Span> {
+        let span = self.take(least, wanted, true)?.span;
+        self.tables.bitmap.mark_span(self.markable_part(span));
+        Some(span)
+    }
+
+    pub fn give_back(&self, unused: Span) {
+        if let Some(mut lists) = self.lists() {
+            self.tables.bitmap.unmark_span(self.markable_part(unused));
+            lists.free.add(unused);
+        } else if !self.space.give_back(unused) {
+            self.tables.fill_old(unused);
+        }
+    }
+
+    /// All of `span` during a cycle, and otherwise none.
+    fn markable_part(&self, span: Span) -> Span {
+        self.tables.zones.markable_part(span)
+    }
+
+    /// Room for an object that is born old.
+    pub fn allocate(&self, core: &Core, bytes: usize, may_expand: bool) -> Option<Block> {
+        let block = self.take(bytes, bytes, may_expand)?;
+        self.tables.starts.record(block.span);
+        self.born.fetch_add(bytes, Relaxed);
+        if let Some(mut lists) = self.lists().filter(|_| core.cycle.is_marking()) {
+            lists.newborn.push(block.span);
+        }
+        Some(block)
+    }
+
+    fn grow_to(&self, capacity: usize) {
+        self.space.grow_to(capacity.next_multiple_of(GRAIN));
+        self.list_top();
+    }
+
+    /// Under CMS, makes the room above the top a free chunk.
+    fn list_top(&self) {
+        if let Some(mut lists) = self.lists()
+            && let Some(block) = self.space.take(1, self.reserved().bytes())
+        {
+            lists.free.add(block.span);
+        }
+    }
+
+    /// Takes a new capacity after a collection that moved nothing, and so cannot shrink it.
+    pub fn resize_swept(&self, capacity: usize) {
+        self.grow_to(capacity);
+        self.has_expanded.store(false, Relaxed);
+    }
+
+    /// Takes a new top and capacity after a compaction.
+    pub fn resize_compacted(&self, core: &Core, top: Address, capacity: usize) {
+        if let Some(mut lists) = self.lists() {
+            lists.free.clear();
+        }
+        self.space.set_top(top);
+        self.space.resize(capacity, &core.memory);
+        self.resize_swept(capacity);
+    }
+}

@@ -1,0 +1,138 @@
+//! Young collections: Serial, ParNew and Parallel Scavenge.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Generational, History, is_adaptive};
+use crate::evacuate::{self, Destinations, Evacuation, Generation, Outcome};
+use crate::event::{Kind, Tenuring};
+use crate::heap::Core;
+use crate::pause::Record;
+use crate::policy::Reason;
+use crate::policy::generations::{self, GRAIN};
+use crate::policy::parallel::YoungSizes;
+use crate::space::Space;
+use crate::tables::zones;
+use crate::{Cause, Collectors, KB, Span, World};
+
+struct Targets<'a> {
+    plan: &'a Generational,
+    core: &'a Core,
+    workers: usize,
+}
+
+impl Destinations for Targets<'_> {
+    fn take(&self, generation: Generation, least: usize, wanted: usize) -> Option<Span> {
+        match generation {
+            Generation::Young => self.plan.to().take(least, wanted).map(|block| block.span),
+            Generation::Old => self.plan.old.take_for_promotion(least, wanted),
+        }
+    }
+
+    fn give_back(&self, generation: Generation, unused: Span) {
+        if generation == Generation::Old {
+            self.plan.old.give_back(unused);
+        } else if !self.plan.to().give_back(unused) {
+            self.core.tables.fill(unused);
+        }
+    }
+
+    fn buffer_bytes(&self, generation: Generation) -> usize {
+        let space = if generation == Generation::Old { self.plan.old.committed() } else { self.plan.to().committed() };
+        (space.bytes() / (16 * self.workers)).next_power_of_two().clamp(4 * KB, 64 * KB)
+    }
+}
+
+impl Generational {
+    pub(super) fn expected_promotion(&self, core: &Core) -> usize {
+        self.history.lock().promoted.padded(core.config.promoted_padding.into()) as usize
+    }
+
+    /// Why a young collection may run, or why not.
+    pub(super) fn guarantee(&self, core: &Core) -> Result<Reason, Reason> {
+        if !self.to().used().is_empty() {
+            return Err(Reason::SurvivorsOccupied);
+        }
+        let (expected, free) = (self.expected_promotion(core), self.old.available());
+        generations::guarantee(self.young_used(), expected, free, core.config.handle_promotion_failure)
+    }
+
+    /// Runs a young collection, and a full one or a cycle in its place or after it if need be.
+    pub(super) fn young_or_full(&self, world: &mut World<'_>, cause: Cause) {
+        let reason = match self.guarantee(world.core) {
+            Err(reason) => reason,
+            Ok(allowed) if !self.young(world, cause, allowed) => Reason::PromotionFailed,
+            Ok(_) if self.collectors.is_cms() => return self.start_cycle_if_due(world),
+            Ok(_) if self.old.has_expanded() => Reason::OldExpanded,
+            Ok(_) => return,
+        };
+        let is_ergonomic = self.collectors.is_parallel_scavenge() && cause == Cause::Allocation;
+        self.full(world, if is_ergonomic { Cause::Ergonomics } else { cause }, Some(reason), 0);
+    }
+
+    /// Runs a young collection. If it says no, promotion has failed and a full collection must follow.
+    pub(super) fn young(&self, world: &mut World<'_>, cause: Cause, reason: Reason) -> bool {
+        let core = world.core;
+        let mut record = world.begin(Kind::Young, cause, Some(reason));
+        core.cycle.finish_scanning_young(core);
+        let is_serial = matches!(self.collectors, Collectors::Serial | Collectors::SerialCms);
+        let workers = if is_serial { 1 } else { core.gang.size() };
+        let threshold = self.history.lock().sizes.threshold;
+        let collected = [&self.eden, self.from()];
+
+        collected.iter().for_each(|space| core.tables.zones.set(space.used(), zones::YOUNG | zones::COLLECTED));
+        let evacuation = Evacuation {
+            destinations: &Targets { plan: self, core, workers },
+            old: &[self.old.walkable()],
+            promotes_into_holes: self.collectors.is_cms(),
+            collects_old: false,
+            threshold,
+            workers,
+            remsets: None,
+        };
+        let outcome = evacuation.run(world, &mut record);
+        collected.iter().for_each(|space| core.tables.zones.set(space.used(), zones::YOUNG));
+
+        let succeeded = outcome.stayed.is_empty();
+        if succeeded {
+            for space in collected {
+                evacuate::poison(core, space.used());
+                space.clear();
+            }
+            self.from.fetch_xor(1, Relaxed);
+            self.learn_from_young(core, &outcome, &mut record);
+        }
+        world.end(record);
+        succeeded
+    }
+
+    fn learn_from_young(&self, core: &Core, outcome: &Outcome, record: &mut Record) {
+        let config = &core.config;
+        let History { sizes, promoted, costs, pace, .. } = &mut *self.history.lock();
+        promoted.add(outcome.promoted as f64);
+        pace.add_young(core.now(), outcome.promoted + self.old.take_born());
+        let survivors = outcome.survived() + if outcome.overflowed { outcome.promoted } else { 0 };
+        costs.add_young(core.now(), record.elapsed(core), survivors, outcome.overflowed);
+
+        let mut tenuring = generations::tenuring(outcome.bytes_by_age, sizes.survivor, config);
+        if !self.collectors.is_parallel_scavenge() {
+            sizes.threshold = tenuring.threshold;
+        } else {
+            if is_adaptive(config) && record.collection.cause == Cause::Allocation {
+                (*sizes, record.collection.decisions) = costs.young_sizes(*sizes, self.bounds, config);
+                self.resize_young(core, *sizes);
+            }
+            tenuring = Tenuring { desired_bytes: sizes.survivor, threshold: sizes.threshold, ..tenuring };
+        }
+        record.collection.tenuring = Some(tenuring);
+    }
+
+    /// Gives the young spaces these sizes, as far as the objects that they hold allow.
+    pub(super) fn resize_young(&self, core: &Core, sizes: YoungSizes) {
+        let resize = |space: &Space, bytes: usize| {
+            space.resize(bytes.max(space.used().bytes()).max(1).next_multiple_of(GRAIN), &core.memory);
+            space.capacity()
+        };
+        let survivors: usize = self.survivors.iter().map(|space| resize(space, sizes.survivor)).sum();
+        resize(&self.eden, sizes.total.saturating_sub(survivors));
+    }
+}

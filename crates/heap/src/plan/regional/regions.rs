@@ -1,0 +1,237 @@
+//! The regions, their roles, and allocation in them.
+//!
+//! Eden, the survivors and the old generation each fill one region at a time, their *frontier*, without a lock. The
+//! ledger is locked only to change a region's role. The capacity is a number of regions, not a range of addresses.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::event::Snapshot;
+use crate::os::Mapping;
+use crate::space::{Block, Space};
+use crate::tables::{Tables, zones};
+use crate::{Address, Span};
+
+const NONE: usize = usize::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Eden,
+    Survivor,
+    Old,
+    /// The first region of a humongous object.
+    Humongous,
+    /// Any other region of one.
+    Continued,
+    Free,
+}
+
+impl Role {
+    pub fn is_young(self) -> bool {
+        matches!(self, Self::Eden | Self::Survivor)
+    }
+}
+
+pub struct Ledger {
+    roles: Vec<Role>,
+    counts: [usize; Role::Free as usize + 1],
+    free: BTreeSet<usize>,
+    /// The regions that may be in use.
+    pub capacity: usize,
+    /// No region from this one on has pages.
+    touched: usize,
+    ever_touched: usize,
+    /// The humongous objects that no evacuation has seen yet.
+    pub newborn: Vec<usize>,
+}
+
+impl Ledger {
+    pub fn count(&self, role: Role) -> usize {
+        self.counts[role as usize]
+    }
+
+    pub fn humongous(&self) -> usize {
+        self.count(Role::Humongous) + self.count(Role::Continued)
+    }
+
+    fn in_use(&self) -> usize {
+        self.roles.len() - self.count(Role::Free)
+    }
+
+    /// Whether `more` regions may be taken.
+    fn admits(&self, more: usize, may_expand: bool) -> bool {
+        self.in_use() + more <= if may_expand { self.roles.len() } else { self.capacity }
+    }
+
+    /// The first of the lowest `count` adjacent free regions.
+    fn find_run(&self, count: usize) -> Option<usize> {
+        let mut run = 0..0;
+        self.free.iter().find_map(|&index| {
+            run = if run.end == index { run.start } else { index }..index + 1;
+            (run.len() == count).then_some(run.start)
+        })
+    }
+}
+
+pub struct Regions {
+    pub heap: Span,
+    pub size: usize,
+    spaces: Box<[Space]>,
+    /// By role.
+    frontiers: [AtomicUsize; 3],
+    ledger: Mutex<Ledger>,
+    tables: Tables,
+}
+
+impl Regions {
+    pub fn new(heap: Span, size: usize, initial: usize, tables: Tables) -> Self {
+        let spaces: Box<[_]> = heap.pieces(size).map(|span| Space::new(span, size)).collect();
+        let total = spaces.len();
+        let (roles, mut counts, free) = (vec![Role::Free; total], [0; _], (0..total).collect());
+        counts[Role::Free as usize] = total;
+        let capacity = initial.div_ceil(size).max(4).min(total);
+        let ledger =
+            Mutex::new(Ledger { roles, counts, free, capacity, touched: 0, ever_touched: 0, newborn: Vec::new() });
+        Self { heap, size, spaces, frontiers: [NONE; 3].map(AtomicUsize::new), ledger, tables }
+    }
+
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock()
+    }
+
+    pub fn index_at(&self, address: Address) -> usize {
+        (address - self.heap.start) / self.size
+    }
+
+    pub fn space(&self, index: usize) -> &Space {
+        &self.spaces[index]
+    }
+
+    /// The part of the heap that has ever been used.
+    pub fn ever_touched(&self) -> Span {
+        Span::at(self.heap.start, self.ledger().ever_touched * self.size)
+    }
+
+    /// The used part of each region whose role is `wanted`, in order. A humongous object is one span.
+    pub fn spans(&self, wanted: impl Fn(Role) -> bool) -> Vec<(Role, Span)> {
+        let ledger = self.ledger();
+        let mut spans: Vec<(Role, Span)> = Vec::new();
+        for (&role, space) in ledger.roles[..ledger.touched].iter().zip(&self.spaces) {
+            match (role, spans.last_mut()) {
+                (Role::Continued, Some((_, object))) if wanted(Role::Humongous) => object.end = space.used().end,
+                (Role::Continued | Role::Free, _) => {}
+                _ => spans.extend(wanted(role).then(|| (role, space.used()))),
+            }
+        }
+        spans
+    }
+
+    /// The bytes that each pool uses. A humongous object counts as all its regions.
+    pub fn used_by_pool(&self, ledger: &Ledger) -> [usize; 3] {
+        let mut used = [0; 3];
+        used[Snapshot::OLD] = ledger.humongous() * self.size;
+        for (&role, space) in ledger.roles[..ledger.touched].iter().zip(&self.spaces) {
+            if let Some(pool) = used.get_mut(role as usize) {
+                *pool += space.used().bytes();
+            }
+        }
+        used
+    }
+
+    fn assign(&self, ledger: &mut Ledger, index: usize, role: Role) {
+        let (before, span) = (std::mem::replace(&mut ledger.roles[index], role), self.spaces[index].reserved());
+        ledger.counts[before as usize] -= 1;
+        ledger.counts[role as usize] += 1;
+        self.tables.zones.set(span, if role.is_young() { zones::YOUNG } else { 0 });
+        if role == Role::Free {
+            self.spaces[index].clear();
+            self.tables.zones.clear_markable(span);
+            ledger.free.insert(index);
+            if before == Role::Humongous {
+                ledger.newborn.retain(|&first| first != index);
+            }
+            return;
+        }
+        if !role.is_young() {
+            self.tables.cards.clean_span(span);
+        }
+        ledger.free.remove(&index);
+        ledger.touched = ledger.touched.max(index + 1);
+        ledger.ever_touched = ledger.ever_touched.max(index + 1);
+        ledger.capacity = ledger.capacity.max(ledger.in_use());
+    }
+
+    /// For a pause: gives every region of `span` a role, with clean cards. None of them is a frontier.
+    pub fn reassign(&self, span: Span, role: Role) {
+        let mut ledger = self.ledger();
+        let last = self.index_at(span.end.max(span.start + 1) - 1);
+        (self.index_at(span.start)..=last).for_each(|index| self.assign(&mut ledger, index, role));
+    }
+
+    /// Makes the next allocation for this role start a new region.
+    pub fn close_frontier(&self, role: Role) {
+        self.frontiers[role as usize].store(NONE, Relaxed);
+    }
+
+    pub fn is_frontier(&self, role: Role, index: usize) -> bool {
+        self.frontiers[role as usize].load(Relaxed) == index
+    }
+
+    /// From `least` to `wanted` bytes for a role that may have `limit` regions.
+    pub fn take(&self, role: Role, least: usize, wanted: usize, limit: usize, may_expand: bool) -> Option<Block> {
+        let frontier = &self.frontiers[role as usize];
+        loop {
+            let index = frontier.load(Acquire);
+            if let Some(block) = self.spaces.get(index).and_then(|space| space.take(least, wanted)) {
+                return Some(block);
+            }
+            let mut ledger = self.ledger();
+            if frontier.load(Relaxed) == index {
+                if ledger.count(role) >= limit || !ledger.admits(1, may_expand) {
+                    return None;
+                }
+                // Young regions keep out of the way of old and humongous ones, but prefer pages that are present.
+                let high = role.is_young().then(|| ledger.free.range(..ledger.touched).next_back()).flatten();
+                let next = *high.or(ledger.free.first())?;
+                self.assign(&mut ledger, next, role);
+                frontier.store(next, Release);
+            }
+        }
+    }
+
+    pub fn take_humongous(&self, bytes: usize, may_expand: bool) -> Option<Block> {
+        let (mut ledger, count) = (self.ledger(), bytes.div_ceil(self.size));
+        let first = ledger.admits(count, may_expand).then(|| ledger.find_run(count))??;
+        let mut block = Block { span: Span::at(self.spaces[first].reserved().start, bytes), zeroed: true };
+        for (index, piece) in (first..).zip(block.span.pieces(self.size)) {
+            self.assign(&mut ledger, index, if index == first { Role::Humongous } else { Role::Continued });
+            block.zeroed &= self.spaces[index].take(piece.bytes(), piece.bytes())?.zeroed;
+        }
+        ledger.newborn.push(first);
+        Some(block)
+    }
+
+    /// Sets the capacity to about `bytes`, gives the kernel the pages of any regions too many, and returns it.
+    pub fn set_capacity(&self, bytes: usize, memory: &Mapping) -> usize {
+        let mut ledger = self.ledger();
+        let (before, in_use) = (ledger.capacity, ledger.in_use());
+        ledger.capacity = bytes.div_ceil(self.size).max(in_use).max(4).min(self.spaces.len());
+        if ledger.capacity < before {
+            let surplus =
+                ledger.free.range(..ledger.touched).skip(ledger.capacity - in_use).map(|&index| &self.spaces[index]);
+            surplus
+                .filter(|space| !space.touched().is_empty())
+                .for_each(|space| space.release_from(space.reserved().start, memory));
+            while ledger.touched > 0
+                && ledger.roles[ledger.touched - 1] == Role::Free
+                && self.spaces[ledger.touched - 1].touched().is_empty()
+            {
+                ledger.touched -= 1;
+            }
+        }
+        ledger.capacity * self.size
+    }
+}

@@ -1,0 +1,9 @@
+//! The heap against a toy runtime, under every pairing of collectors.
+
+mod graph;
+mod interleavings;
+mod references;
+mod rules;
+mod shadow;
+mod shapes;
+mod toy;

@@ -1,0 +1,88 @@
+//! Where objects are born, when they are promoted, and which collection runs.
+
+use tenure_heap::event::{Kind, Snapshot};
+use tenure_heap::{Collectors, Config, Heap, HeapError, KB, MB, OutOfMemory};
+
+use crate::toy::{Toy, Vm, config, with_every_collector};
+
+fn with_young(collectors: Collectors, heap_megabytes: usize, young_megabytes: usize) -> Config {
+    let young = Some(young_megabytes * MB);
+    let mut config =
+        Config { initial_young: young, max_young: young, survivor_ratio: 8, ..config(collectors, heap_megabytes) };
+    config.parallel.adaptive = false;
+    config
+}
+
+#[test]
+fn the_collection_after_the_threshold_promotes() {
+    for collectors in Collectors::ALL {
+        let mut thread = Vm::new(Config { max_tenuring_threshold: 3, ..with_young(collectors, 40, 20) }).attach();
+        thread.ballast(0, 512 * KB).unwrap();
+        let is_old = [(); 4].map(|()| {
+            thread.young_collection();
+            thread.vm.used(Snapshot::OLD) >= 512 * KB
+        });
+        assert_eq!(is_old, [false, false, false, true], "{collectors:?}");
+    }
+}
+
+#[test]
+fn only_what_overflows_the_survivor_space_is_promoted() {
+    let mut thread = Vm::new(with_young(Collectors::Serial, 40, 20)).attach();
+    thread.ballast(0, 5 * MB).unwrap();
+    thread.young_collection();
+    assert_eq!([Snapshot::SURVIVOR, Snapshot::OLD].map(|pool| (thread.vm.used(pool) + MB / 8) / MB), [2, 3]);
+}
+
+#[test]
+fn a_failed_promotion_ends_in_a_full_collection() {
+    let mut thread = Vm::new(with_young(Collectors::Serial, 18, 10)).attach();
+    thread.ballast(0, 6 * MB).unwrap();
+    thread.collect();
+    thread.ballast(0, 5 * MB).unwrap();
+    thread.young_collection();
+    assert_eq!(thread.vm.kinds(), [Kind::Full, Kind::Young, Kind::Full]);
+    assert_eq!(thread.vm.used(Snapshot::OLD) / MB, 5);
+}
+
+#[test]
+fn a_young_collection_frees_a_dead_humongous_array() {
+    let mut thread = Vm::new(config(Collectors::G1, 16)).attach();
+    thread.new_instance(1, thread.vm.node);
+    thread.collect();
+    thread.new_array(0, thread.vm.bytes, MB).unwrap();
+    thread.store(1, 8, 0);
+    thread.registers[0] = None;
+    (0..2).for_each(|_| thread.young_collection());
+    assert!(thread.vm.used(Snapshot::OLD) > MB);
+    thread.store(1, 8, 0);
+    thread.young_collection();
+    assert!(thread.vm.used(Snapshot::OLD) < MB);
+}
+
+#[test]
+fn the_heap_fills_to_the_brim_and_recovers() {
+    with_every_collector(|thread| {
+        assert_eq!(thread.ballast(0, 17 * MB), Err(OutOfMemory::HeapSpace));
+        assert!(thread.vm.heap.snapshot().used() > 13 * MB);
+        thread.registers = Default::default();
+        assert_eq!(thread.ballast(0, 8 * MB), Ok(()));
+    });
+}
+
+#[test]
+fn memory_is_given_back() {
+    for collectors in Collectors::ALL {
+        let mut thread = Vm::new(Config { initial_heap: 4 * MB, ..config(collectors, 128) }).attach();
+        thread.ballast(0, 60 * MB).unwrap();
+        thread.registers[0] = None;
+        thread.collect();
+        assert!(thread.vm.heap.snapshot().pools[Snapshot::OLD].committed < 8 * MB, "{collectors:?}");
+    }
+}
+
+#[test]
+fn contradictory_settings_are_refused() {
+    let outcome = Heap::new(Config::new(Collectors::Serial, 64 * MB, 32 * MB), std::sync::Arc::new(Toy::default()));
+    assert!(matches!(outcome, Err(HeapError::Settings(why)) if why.contains("initial heap size")));
+}
