@@ -135,6 +135,20 @@ impl Kind {
         matches!(self, Self::Full | Self::FullSweep)
     }
 
+    /// What a sentence calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Young => "Young collection",
+            Self::ConcurrentStart | Self::InitialMark => "Start of marking",
+            Self::Mixed => "Mixed collection",
+            Self::Full => "Full collection",
+            Self::FullSweep => "Full collection without compaction",
+            Self::Remark => "Remark",
+            Self::Cleanup => "Cleanup",
+            Self::Cycle => "Concurrent cycle",
+        }
+    }
+
     /// The action that a notification names.
     pub fn action(self) -> &'static str {
         if self.is_young() { "end of minor GC" } else { "end of major GC" }

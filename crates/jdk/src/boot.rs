@@ -18,6 +18,9 @@ pub enum StartError {
     Jdk(String),
     #[error("there is no memory for the main thread's stack; lower -Xss")]
     Stack,
+    /// A log or a record cannot be written.
+    #[error("{0}")]
+    Observer(String),
     /// The class library threw this exception.
     #[error("{0}")]
     Exception(String),
@@ -39,10 +42,15 @@ members! {
 ///
 /// # Panics
 /// If the process has a VM already.
-pub fn create_vm(options: Options, engine: Box<dyn Engine>) -> std::result::Result<&'static mut Thread, StartError> {
+pub fn create_vm(
+    options: Options,
+    engine: Box<dyn Engine>,
+    add_observers: impl FnOnce(&Vm) -> std::result::Result<(), String>,
+) -> std::result::Result<&'static mut Thread, StartError> {
     native_libraries::open_libjava(&options.jdk).map_err(StartError::Jdk)?;
     boot_path::open(&options).map_err(StartError::Jdk)?;
     let vm = Vm::create(options, engine, Box::new(OpenJdk))?;
+    add_observers(vm).map_err(StartError::Observer)?;
     let thread = Thread::attach(Peer::new(false), threads::default_stack_size()).ok_or(StartError::Stack)?;
     match thread.scope(|thread| vm.load_core_classes(thread).and_then(|()| start_library(thread))) {
         Ok(true) => Ok(thread),
