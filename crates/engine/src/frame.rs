@@ -29,6 +29,8 @@ pub struct Context {
     /// The addresses of the class rows and of the card for address zero, which are too large to be operands.
     pub rows: usize,
     pub cards: usize,
+    /// The frames since the last entry from Rust have been frozen, and are to be dropped.
+    pub(crate) is_abandoned: bool,
     mapping: *mut libc::c_void,
     mapped_bytes: usize,
 }
@@ -59,11 +61,20 @@ impl Context {
             unsafe { libc::mmap(ptr::null_mut(), mapped_bytes, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
         let Some(start) = NonNull::new(mapping).filter(|_| mapping != libc::MAP_FAILED) else { return false };
         // SAFETY: the mapping is larger than a header.
-        let top = Frame(unsafe { start.cast::<Header>().add(1).cast() });
-        top.initialize(None, top);
+        let top = unsafe { Frame::bottom(start.as_ptr().cast()) };
         let (limit, rows, cards) = (mapping.addr() + stack_size, rows::base().addr(), vm().heap.barriers().card_base);
-        let context =
-            Context { anchor: 0, top, limit, result: 0, arguments: [0; 3], rows, cards, mapping, mapped_bytes };
+        let context = Context {
+            anchor: 0,
+            is_abandoned: false,
+            top,
+            limit,
+            result: 0,
+            arguments: [0; 3],
+            rows,
+            cards,
+            mapping,
+            mapped_bytes,
+        };
         // SAFETY: as in `of`.
         unsafe { thread.engine.as_mut_ptr().cast::<Context>().write(context) };
         true
@@ -111,6 +122,23 @@ impl Frame {
     fn initialize(self, body: Option<&'static Body>, caller: Frame) {
         let pc = body.map_or(SENTINEL_CODE.as_ptr(), |body| body.insts.as_ptr());
         *self.header() = Header { pc, body, distance: (self.address() - caller.address()) as u32, is_unwinding: false };
+    }
+
+    /// Begins a stack.
+    ///
+    /// # Safety
+    /// `start` has room for a header and for the frames that will follow.
+    pub unsafe fn bottom(start: *mut u64) -> Frame {
+        // SAFETY: the caller's promise.
+        let bottom = Frame(unsafe { NonNull::new_unchecked(start).byte_add(size_of::<Header>()) });
+        bottom.initialize(None, bottom);
+        bottom
+    }
+
+    /// The frame whose registers are this much higher.
+    pub fn raised(self, bytes: usize) -> Frame {
+        // SAFETY: the type's rule.
+        Frame(unsafe { self.0.byte_add(bytes) })
     }
 
     /// Where the registers of the next frame go.

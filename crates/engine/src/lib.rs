@@ -5,6 +5,7 @@
 
 pub mod arch;
 pub mod compiled;
+pub mod continuation;
 pub mod form;
 mod frame;
 pub mod interpreter;
@@ -16,11 +17,12 @@ use std::sync::OnceLock;
 use smallvec::SmallVec;
 use tenure_heap::{RootVisitor, ShapeId};
 use tenure_runtime::class::rows;
-use tenure_runtime::{Class, Engine, Frame, Method, Result, Thread, Thrown};
+use tenure_runtime::{Class, Engine, Frame, Frozen, Method, Result, Thread, Thrown};
 
 use self::compiled::{Code, Position};
 use self::form::Body;
 pub use self::frame::Context;
+use self::stack::Extent;
 
 /// Turns hot methods into machine code, and decides which are hot.
 pub trait Compiler: Send + Sync {
@@ -109,7 +111,7 @@ impl Engine for Executor {
     }
 
     fn walk(&self, thread: &Thread, visit: &mut dyn FnMut(Frame) -> ControlFlow<()>) {
-        stack::walk_java(thread, visit);
+        Extent::of(thread).into_iter().for_each(|extent| stack::walk_java(extent, visit));
     }
 
     fn local(&self, thread: &Thread, depth: usize, slot: u16) -> Option<u64> {
@@ -117,7 +119,27 @@ impl Engine for Executor {
     }
 
     fn visit_frames(&self, thread: &Thread, visitor: &mut dyn RootVisitor) {
-        stack::visit_roots(thread, visitor);
+        Extent::of(thread).into_iter().for_each(|extent| stack::visit_roots(extent, visitor));
+    }
+
+    fn mark(&self, thread: &mut Thread) -> usize {
+        Context::of(thread).anchor
+    }
+
+    fn freeze(&self, thread: &mut Thread, mark: usize) -> Result<Option<Frozen>> {
+        continuation::freeze(thread, mark)
+    }
+
+    fn abandon(&self, thread: &mut Thread) -> Thrown {
+        continuation::abandon(thread)
+    }
+
+    fn thaw(&self, thread: &mut Thread, frozen: Frozen) -> Result<()> {
+        continuation::thaw(thread, frozen)
+    }
+
+    fn walk_frozen(&self, thread: &Thread, frozen: Frozen, visit: &mut dyn FnMut(Frame) -> ControlFlow<()>) {
+        continuation::walk(thread, frozen, visit);
     }
 
     fn attach(&self, thread: &mut Thread, stack_size: usize) -> bool {

@@ -16,9 +16,27 @@ pub(crate) enum Physical {
     Compiled(CompiledFrame),
 }
 
-pub(crate) fn walk(thread: &Thread, mut visit: impl FnMut(Physical) -> ControlFlow<()>) -> ControlFlow<()> {
-    let Some(context) = Context::peek(thread) else { return Continue(()) };
-    let (mut anchor, mut frame) = (context.anchor, context.top);
+/// The frames from an anchor and a top frame downward.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub anchor: usize,
+    pub top: Frame,
+    /// False for only those since the last entry from Rust.
+    pub is_whole: bool,
+}
+
+impl Extent {
+    pub fn of(thread: &Thread) -> Option<Extent> {
+        Context::peek(thread).map(|context| Extent { anchor: context.anchor, top: context.top, is_whole: true })
+    }
+}
+
+pub(crate) fn walk(thread: &Thread, visit: impl FnMut(Physical) -> ControlFlow<()>) -> ControlFlow<()> {
+    Extent::of(thread).map_or(Continue(()), |extent| walk_extent(extent, visit))
+}
+
+fn walk_extent(extent: Extent, mut visit: impl FnMut(Physical) -> ControlFlow<()>) -> ControlFlow<()> {
+    let (mut anchor, mut frame) = (extent.anchor, extent.top);
     while anchor != 0 {
         let mut stub = NativeFrame(anchor);
         while stub.stub_kind() != StubKind::Entry {
@@ -38,19 +56,19 @@ pub(crate) fn walk(thread: &Thread, mut visit: impl FnMut(Physical) -> ControlFl
             }
             stub = stub.caller();
         }
-        anchor = stub.previous_anchor();
+        anchor = if extent.is_whole { stub.previous_anchor() } else { 0 };
     }
     Continue(())
 }
 
 /// The frames as the specification sees them.
-pub(crate) fn walk_java(thread: &Thread, visit: &mut dyn FnMut(tenure_runtime::Frame) -> ControlFlow<()>) {
+pub(crate) fn walk_java(extent: Extent, visit: &mut dyn FnMut(tenure_runtime::Frame) -> ControlFlow<()>) {
     let mut show = |body: &Body, index: u32| {
         let origin = &body.origins[index as usize];
         let frame = tenure_runtime::Frame { method: body.method, bci: origin.bci, locks: body.locks_held(index) };
         if body.method.intrinsic.is_some() { Continue(()) } else { visit(frame) }
     };
-    let _ = walk(thread, |physical| match physical {
+    let _ = walk_extent(extent, |physical| match physical {
         Physical::Interpreted(frame, _) => show(frame.running(), frame.index()),
         Physical::Compiled(frame) => frame.positions().try_for_each(|position| show(position.body, position.index)),
     });
@@ -79,10 +97,10 @@ pub(crate) fn local(thread: &Thread, depth: usize, slot: u16) -> Option<u64> {
     found
 }
 
-pub(crate) fn visit_roots(thread: &Thread, visitor: &mut dyn RootVisitor) {
+pub(crate) fn visit_roots(extent: Extent, visitor: &mut dyn RootVisitor) {
     // Deep stacks are recursive, so a few maps serve most of their frames.
     let mut maps: [(usize, Vec<Register>); 16] = Default::default();
-    let _ = walk(thread, |physical| {
+    let _ = walk_extent(extent, |physical| {
         let mut root = |slot: *mut u64| {
             // SAFETY: the map says that the word is a reference, and its thread is stopped.
             visitor.root(unsafe { &mut *slot.cast() });
@@ -114,7 +132,7 @@ pub(crate) fn visit_roots(thread: &Thread, visitor: &mut dyn RootVisitor) {
 
 /// The frames from the running activation down to the nearest entry from Rust: the `Entry` frame, and the lowest
 /// sentinel among them.
-fn segment(context: &Context) -> (NativeFrame, NativeFrame, Frame) {
+pub(crate) fn segment(context: &Context) -> (NativeFrame, NativeFrame, Frame) {
     let (mut native, mut outermost) = (NativeFrame(context.anchor), NativeFrame(context.anchor));
     let (mut frame, mut sentinel) = (context.top, context.top);
     while native.stub_kind() != StubKind::Entry {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tenure_runtime::native::Builtin;
 use tenure_runtime::{Class, Handle, Result, Thread, Traits, builtin, throw};
 
-use crate::{agents, classes, invoke, perf, references, reflect, stack, system, unsafe_access};
+use crate::{agents, foreign, invoke, perf, references, reflect, stack, system, threads, unsafe_access};
 
 type Nullable = Option<Handle>;
 type Mirror = &'static Class;
@@ -17,6 +17,11 @@ pub(crate) fn find(class: &str, name: &str, descriptor: &str) -> Option<Builtin>
         "jdk/internal/misc/Unsafe" => unsafe_access::builtin(name, descriptor),
         "java/lang/invoke/MethodHandleNatives" => invoke::builtin(name),
         "sun/instrument/InstrumentationImpl" => agents::builtin(name),
+        "java/lang/Thread" => threads::natives::builtin(name),
+        "java/lang/VirtualThread" => threads::virtual_threads::builtin(name),
+        "jdk/internal/vm/Continuation" => threads::continuation::builtin(name),
+        "java/lang/StackStreamFactory$AbstractStackWalker" => stack::walker_builtin(name, descriptor),
+        _ if class.starts_with("jdk/internal/foreign/abi/") => foreign::builtin(name),
         "jdk/internal/perf/Perf" => perf::builtin(name),
         "jdk/internal/misc/ScopedMemoryAccess" => (name == "closeScope0").then_some(builtin!(close_scope)),
         "jdk/internal/vm/vector/VectorSupport" => {
@@ -39,7 +44,7 @@ fn object(name: &str) -> Option<Builtin> {
         "clone" => builtin!(Thread::clone_object),
         "notify" => builtin!(|thread: &mut Thread, this: Handle| thread.notify(this, false)),
         "notifyAll" => builtin!(|thread: &mut Thread, this: Handle| thread.notify(this, true)),
-        "wait" => builtin!(|thread: &mut Thread, this: Handle, millis: i64| match millis {
+        "wait" | "wait0" => builtin!(|thread: &mut Thread, this: Handle, millis: i64| match millis {
             ..0 => throw!(thread, IllegalArgument, "timeout value is negative"),
             0 => thread.wait(this, None),
             _ => thread.wait(this, Some(Duration::from_millis(millis as u64))),
@@ -61,7 +66,7 @@ fn mirror(name: &str) -> Option<Builtin> {
         "isArray" => builtin!(|_: &mut Thread, this: Mirror| Ok(this.is_array())),
         "isPrimitive" => builtin!(|_: &mut Thread, this: Mirror| Ok(this.is_primitive())),
         "isHidden" => builtin!(|_: &mut Thread, this: Mirror| Ok(this.is_hidden)),
-        "getModifiers" => builtin!(|_: &mut Thread, this: Mirror| Ok(classes::modifiers(this))),
+        "getModifiers" => builtin!(|_: &mut Thread, this: Mirror| Ok(i32::from(this.modifiers()))),
         _ => return None,
     })
 }
@@ -74,8 +79,10 @@ fn scattered(class: &str, name: &str) -> Option<Builtin> {
         }
         ("System", "nanoTime") => builtin!(|_: &mut Thread| Ok(system::nano_time())),
         ("System", "currentTimeMillis") => builtin!(|_: &mut Thread| Ok(system::current_millis())),
-        ("Thread", "currentThread") => builtin!(|thread: &mut Thread| Ok(thread.java_thread())),
-        ("Thread", "holdsLock") => builtin!(|thread: &mut Thread, object: Handle| Ok(thread.holds_lock(object))),
+        ("StackTraceElement", "initStackTraceElements") => builtin!(stack::fill_elements),
+        ("StackFrameInfo", "expandStackFrameInfo") => builtin!(stack::expand),
+        ("jdk/internal/vm/ThreadSnapshot", "create") => builtin!(stack::snapshot),
+        ("invoke/MethodHandle", "linkToNative") => foreign::link_to_native,
         ("String", "intern") => builtin!(|thread: &mut Thread, this: Handle| Ok(thread.intern(this))),
         ("Float", "floatToRawIntBits") => builtin!(|_: &mut Thread, value: f32| Ok(value.to_bits() as i32)),
         ("Float", "intBitsToFloat") => builtin!(|_: &mut Thread, bits: i32| Ok(f32::from_bits(bits as u32))),
@@ -87,7 +94,7 @@ fn scattered(class: &str, name: &str) -> Option<Builtin> {
             Ok(this)
         }),
         ("ref/Reference" | "ref/PhantomReference", "refersTo0") => builtin!(references::refers_to),
-        ("ref/Reference", "clear0") => builtin!(references::clear),
+        ("ref/Reference" | "ref/PhantomReference", "clear0") => builtin!(references::clear),
         ("reflect/Array", "newArray") => builtin!(reflect::new_array),
         ("reflect/Array", "getLength") => builtin!(reflect::array_length),
         ("jdk/internal/reflect/Reflection", "getCallerClass") => {

@@ -29,8 +29,8 @@ impl Library for OpenJdk {
         builtins::find(&method.class().name.to_str(), &method.name.to_str(), &method.descriptor.to_str())
     }
 
-    fn find_native(&self, thread: &mut Thread, class: &'static Class, symbol: &str) -> Result<Option<usize>> {
-        native_libraries::find(thread, class, symbol)
+    fn find_native(&self, thread: &mut Thread, method: &'static Method, symbol: &str) -> Result<Option<usize>> {
+        native_libraries::find(thread, method, symbol)
     }
 
     fn jni_functions(&self) -> *const c_void {
@@ -79,7 +79,11 @@ impl Library for OpenJdk {
     }
 
     fn set_thread_status(&self, thread: &Thread, java_thread: Obj<'_>, status: Status) {
-        thread.store_direct(java_thread, threads::fields().status, status as i32);
+        threads::set_status(thread, java_thread, status);
+    }
+
+    fn unmounter(&self) -> Option<&'static dyn tenure_runtime::thread::Unmounter> {
+        crate::release::release().unmounts_with_monitors.then_some(&threads::virtual_threads::Scheduler)
     }
 
     fn is_interrupted(&self, thread: &Thread, clear: bool) -> bool {

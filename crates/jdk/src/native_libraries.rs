@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use libloading::os::unix::Library;
 use tenure_options::Jdk;
-use tenure_runtime::{Class, Fault, Handle, Result, Thread, Thrown, args, known, throw};
+use tenure_runtime::{Fault, Handle, Method, Result, Thread, Thrown, args, known, throw};
 
 use crate::jni::entry::in_vm;
 
@@ -44,14 +44,22 @@ pub(crate) fn open_libjava(jdk: &Jdk) -> std::result::Result<(), String> {
 }
 
 /// The address of a native method's function.
-pub(crate) fn find(thread: &mut Thread, class: &'static Class, symbol: &str) -> Result<Option<usize>> {
+pub(crate) fn find(thread: &mut Thread, method: &'static Method, symbol: &str) -> Result<Option<usize>> {
+    let class = method.class();
     // SAFETY: the address is only passed on.
     if let Some(address) = class.loader.is_boot().then(|| unsafe { LIBJAVA.function::<usize>(symbol) }).flatten() {
         return Ok(Some(address));
     }
+    let find = known::member::<&Method>(known().loader.class, "findNative", "");
     let (loader, symbol) = (class.loader.object(thread), thread.new_string(symbol)?);
-    let descriptor = "(Ljava/lang/ClassLoader;Ljava/lang/String;)J";
-    let address = thread.call_named(known().loader.class, "findNative", descriptor, args![loader, symbol])?;
+    // The later form also warns of code that has not been granted native access, and so needs to name it.
+    let address = match find.argument_count {
+        2 => thread.call(find, args![loader, symbol])?,
+        _ => {
+            let name = thread.new_name(method.name)?;
+            thread.call(find, args![loader, class.mirror(), symbol, name])?
+        }
+    };
     Ok(Some(address.bits() as usize).filter(|&address| address != 0))
 }
 
@@ -103,4 +111,14 @@ unsafe extern "C" fn JVM_FindLibraryEntry(library: *mut c_void, name: *const c_c
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsSupportedJNIVersion(version: i32) -> u8 {
     crate::jni::is_supported_version(version).into()
+}
+
+/// `libjimage` inflates with it.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_LoadZipLibrary() -> *mut c_void {
+    // SAFETY: as in `JdkLibrary::load`.
+    FOLDER
+        .get()
+        .and_then(|folder| unsafe { Library::new(folder.join("libzip.so")) }.ok())
+        .map_or(std::ptr::null_mut(), Library::into_raw)
 }

@@ -1,8 +1,7 @@
 //! `jdk.internal.perf.Perf`: counters that the library keeps outside the heap.
 
-use tenure_runtime::known::boot_class;
 use tenure_runtime::native::Builtin;
-use tenure_runtime::{Handle, Result, Thread, args, builtin, throw};
+use tenure_runtime::{Handle, Result, Thread, builtin, throw};
 
 use crate::system::nano_time;
 
@@ -11,8 +10,7 @@ fn counter(thread: &mut Thread, contents: &[u8], length: usize) -> Result<Handle
     let words = vec![0u64; length.div_ceil(8)].leak().as_mut_ptr();
     // SAFETY: the memory is new, and holds at least `length` bytes.
     unsafe { words.cast::<u8>().copy_from_nonoverlapping(contents.as_ptr(), contents.len().min(length)) };
-    let class = boot_class(thread, "java/nio/DirectByteBuffer")?;
-    thread.construct(class, "(JI)V", args![words.expose_provenance() as i64, length as i32])
+    crate::jni::new_direct_buffer(thread, words.expose_provenance() as i64, length as i64)
 }
 
 pub(crate) fn builtin(name: &str) -> Option<Builtin> {
@@ -26,7 +24,7 @@ pub(crate) fn builtin(name: &str) -> Option<Builtin> {
                 counter(thread, &contents, length.max(0) as usize)
             })
         }
-        "attach" => builtin!(|thread: &mut Thread| -> Result<()> {
+        "attach" | "attach0" => builtin!(|thread: &mut Thread| -> Result<()> {
             throw!(thread, IllegalArgument, "Tenure does not map the counters of a VM")
         }),
         "highResCounter" => builtin!(|_: &mut Thread| Ok(nano_time())),

@@ -28,16 +28,4 @@ jvm! {
         thread.await_pending_references();
         Ok(())
     }
-
-    fn JVM_ReferenceRefersTo(thread, reference: Handle, object: Option<Handle>) -> bool {
-        refers_to(thread, reference, object)
-    }
-
-    fn JVM_PhantomReferenceRefersTo(thread, reference: Handle, object: Option<Handle>) -> bool {
-        refers_to(thread, reference, object)
-    }
-
-    fn JVM_ReferenceClear(thread, reference: Handle) {
-        clear(thread, reference)
-    }
 }

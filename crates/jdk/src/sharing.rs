@@ -14,6 +14,7 @@ macro_rules! absent {
 
 absent! {
     JVM_IsCDSDumpingEnabled JVM_IsSharingEnabled JVM_IsDumpingClassList JVM_GetRandomSeedForDumping
+    JVM_GetCDSConfigStatus JVM_NeedsClassInitBarrierForCDS
     JVM_InitializeFromArchive JVM_DefineArchivedModules JVM_LogLambdaFormInvoker
     JVM_RegisterLambdaProxyClassForArchiving JVM_LookupLambdaProxyClassFromArchive
 }

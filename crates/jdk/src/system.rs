@@ -35,14 +35,6 @@ jvm! {
         Ok(identity_hash(thread, object))
     }
 
-    fn JVM_InternString(thread, string: Option<Handle>) -> Option<Handle> {
-        Ok(string.map(|string| thread.intern(string)))
-    }
-
-    fn JVM_ArrayCopy(thread, _class: Unused, source: Option<Handle>, from: i32, target: Option<Handle>, to: i32, count: i32) {
-        thread.array_copy(source, from, target, to, count)
-    }
-
     /// The nanoseconds since a second that the library names, or -1 if that is too far off.
     fn JVM_GetNanoTimeAdjustment(_, _class: Unused, offset: i64) -> i64 {
         let now = since_epoch();
@@ -145,3 +137,36 @@ unsafe extern "C" fn JVM_RawMonitorExit(monitor: &RawMutex) {
     // SAFETY: the caller entered it.
     unsafe { monitor.unlock() }
 }
+
+/// Whether a control group limits the process's memory.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsContainerized() -> u8 {
+    (vm().options.flags.use_container_support && tenure_options::Host::current().memory_limit.is_some()).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsPreviewEnabled() -> u8 {
+    vm().options.preview.into()
+}
+
+/// Answers to the library's questions about what the VM can do, and how it was built.
+macro_rules! capabilities {
+    ($($name:ident = $answer:literal,)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> u8 {
+            $answer.into()
+        }
+    )*};
+}
+
+capabilities! {
+    JVM_IsContinuationsSupported = true,
+    JVM_IsForeignLinkerSupported = true,
+    JVM_IsFinalizationEnabled = true,
+    JVM_PrintWarningAtDynamicAgentLoad = true,
+    JVM_IsStaticallyLinked = false,
+}
+
+/// Feeds HotSpot's statistics of finalizers, which only Flight Recorder reads.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_ReportFinalizationComplete() {}

@@ -330,7 +330,15 @@ impl Parser {
 
 impl Target {
     /// The name that the JDK's `LauncherHelper` takes.
-    pub fn name(&self) -> OsString {
+    pub fn name_in(&self, release: u32) -> OsString {
+        match self {
+            Target::Source if release >= 22 => "jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher".into(),
+            _ => self.name(),
+        }
+    }
+
+    /// The name in `sun.java.command`, which is set before the JDK is known.
+    fn name(&self) -> OsString {
         match self {
             Target::Class(name) | Target::Jar(name) | Target::Module(name) => name.clone(),
             Target::Source => "jdk.compiler/com.sun.tools.javac.launcher.Main".into(),

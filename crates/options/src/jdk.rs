@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::{Error, Host, Result, refuse};
 
 /// The feature releases whose class library Tenure can boot.
-const SUPPORTED: &[u32] = &[17];
+const SUPPORTED: &[u32] = &[17, 21, 25];
 
-const CURE: &str = "Install OpenJDK 17 (on Debian: apt install openjdk-17-jdk-headless), \
+const CURE: &str = "Install OpenJDK 17, 21 or 25 (on Debian: apt install openjdk-17-jdk-headless), \
                     or name one with --jdk=DIR or JAVA_HOME.";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,9 +42,17 @@ impl Jdk {
         let folders = host.variables.get("PATH").into_iter().flat_map(std::env::split_paths);
         let mut launchers = folders.filter_map(|folder| folder.join("java").canonicalize().ok());
         match launchers.find(|java| Some(java) != host.executable.as_ref()).as_deref().and_then(home_of) {
-            Some(home) => Jdk::at(&home, "the `java` on PATH"),
+            Some(home) => Jdk::at(&home, "the `java` on PATH").or_else(|error| Jdk::installed().ok_or(error)),
             None => refuse!("No JDK found: JAVA_HOME is not set, and there is no `java` on PATH.\n{CURE}"),
         }
+    }
+
+    /// The newest supported JDK among those that the system's packages have installed.
+    fn installed() -> Option<Jdk> {
+        let homes = std::fs::read_dir("/usr/lib/jvm").ok()?.flatten();
+        homes
+            .filter_map(|home| Jdk::at(&home.path(), "/usr/lib/jvm").ok())
+            .max_by_key(|jdk| (jdk.release, jdk.home.clone()))
     }
 
     /// The JDK in `home`. `source` says, for messages, where the path came from.

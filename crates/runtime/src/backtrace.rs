@@ -44,10 +44,13 @@ fn unloadable(frames: &[Frame]) -> Vec<&'static Class> {
 }
 
 impl Thread {
-    /// The first result of `test` on the frames, innermost first.
+    /// The first result of `test` on the frames, innermost first. A virtual thread's do not include its carrier's.
     pub fn find_frame<T>(&self, mut test: impl FnMut(Frame) -> Option<T>) -> Option<T> {
         let mut found = None;
         vm().engine.walk(self, &mut |frame| {
+            if self.boundary == Some(frame.method) {
+                return ControlFlow::Break(());
+            }
             found = test(frame);
             if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
@@ -130,27 +133,26 @@ impl Thread {
         self.write_trace(throwable, words, &frames);
     }
 
-    fn trace_words(&self, throwable: Handle) -> Option<Handle> {
-        let backtrace = self.load(throwable, known().throwable.backtrace)?;
+    fn words_in(&self, backtrace: Handle) -> Option<Handle> {
         if self.class_of(backtrace) == known().object_array { self.element(backtrace, 0) } else { Some(backtrace) }
     }
 
     /// The frame that made `throwable`, unless that is hidden.
     pub fn origin(&self, throwable: Handle) -> Option<Frame> {
-        let frames = self.backtrace(throwable);
-        frames
-            .first()
-            .copied()
-            .filter(|_| self.trace_words(throwable).is_some_and(|words| self.length(words) == frames.len()))
+        let backtrace = self.load(throwable, known().throwable.backtrace)?;
+        let (frames, words) = (self.frames_in(backtrace), self.words_in(backtrace)?);
+        frames.first().copied().filter(|_| self.length(words) == frames.len())
     }
 
-    /// The frames that `throwable` recorded. They are good for as long as it keeps this trace.
+    /// The frames that `throwable` recorded. The current scope keeps their classes loaded.
     pub fn backtrace(&self, throwable: Handle) -> Vec<Frame> {
-        let fields = &known().throwable;
-        let Some(words) = self.trace_words(throwable) else { return Vec::new() };
-        let depth = (self.load(throwable, fields.depth) as usize).min(self.length(words));
-        let words = (0..depth).map(|index| self.element::<i64>(words, index)).take_while(|&word| word != 0);
+        self.load(throwable, known().throwable.backtrace).map(|backtrace| self.frames_in(backtrace)).unwrap_or_default()
+    }
+
+    /// The frames in the value of `Throwable.backtrace`.
+    pub fn frames_in(&self, backtrace: Handle) -> Vec<Frame> {
+        let words = self.words_in(backtrace).map(|words| self.elements::<i64>(words)).unwrap_or_default();
         // SAFETY: `write_trace` packed them, and the backtrace holds their classes.
-        words.map(|word| unsafe { Frame::unpack(word) }).collect()
+        words.into_iter().take_while(|&word| word != 0).map(|word| unsafe { Frame::unpack(word) }).collect()
     }
 }

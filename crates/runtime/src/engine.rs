@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use tenure_heap::RootVisitor;
 
-use crate::{Class, Method, Result, Thread};
+use crate::{Class, Handle, Method, Result, Thread, Thrown};
 
 /// One Java activation, as the specification sees it: an inlined call is a frame of its own.
 #[derive(Clone, Copy)]
@@ -14,6 +14,15 @@ pub struct Frame {
     pub bci: u16,
     /// How many entries of the thread's lock stack this frame pushed. Only thread dumps read it.
     pub locks: u16,
+}
+
+/// Frames that have been copied into the heap.
+#[derive(Clone, Copy)]
+pub struct Frozen {
+    /// A `long[]`.
+    pub words: Handle,
+    /// An `Object[]` of all that the frames keep alive.
+    pub references: Handle,
 }
 
 /// The interpreter and the compilers.
@@ -35,6 +44,20 @@ pub trait Engine: Send + Sync {
 
     /// Reports every reference in the frames of a stopped `thread`, and the shape of each class that has one there.
     fn visit_frames(&self, thread: &Thread, visitor: &mut dyn RootVisitor);
+
+    /// Stands for the depth at which the running native method is.
+    fn mark(&self, thread: &mut Thread) -> usize;
+
+    /// Copies the frames that the native method at `mark` has called. `None` if there is a Rust or C frame among them.
+    fn freeze(&self, thread: &mut Thread, mark: usize) -> Result<Option<Frozen>>;
+
+    /// Drops the frames just frozen, and makes the call that began them return, once the error has been passed on.
+    fn abandon(&self, thread: &mut Thread) -> Thrown;
+
+    /// Runs frozen frames until they return or are abandoned again. The instruction that froze them starts over.
+    fn thaw(&self, thread: &mut Thread, frozen: Frozen) -> Result<()>;
+
+    fn walk_frozen(&self, thread: &Thread, frozen: Frozen, visit: &mut dyn FnMut(Frame) -> ControlFlow<()>);
 
     /// Reports the references that the engine holds outside any frame or root slot.
     fn visit_global_roots(&self, _visitor: &mut dyn RootVisitor) {}

@@ -29,6 +29,10 @@ pub(crate) fn injected_fields(class: Name<'_>) -> &'static [(&'static str, &'sta
         b"java/lang/ClassLoader" => &[(";loader", "J")],
         b"java/lang/Module" => &[(";module", "J")],
         b"java/lang/invoke/MemberName" => &[(";target", "J"), (";index", "J")],
+        b"java/lang/invoke/ResolvedMethodName" => &[(";target", "J")],
+        b"jdk/internal/vm/StackChunk" => {
+            &[(";words", OBJECT), (";references", OBJECT), (";locks", OBJECT), (";ticket", "J")]
+        }
         _ => &[],
     }
 }
@@ -38,15 +42,28 @@ pub trait Known: Sized {
     fn find(class: &'static Class, name: &str, descriptor: &str) -> Option<Self>;
 }
 
+/// A field may have several names, with `|` between them; the first that the class has counts.
 impl<T: Stored> Known for Offset<T> {
     fn find(class: &'static Class, name: &str, _: &str) -> Option<Self> {
-        class.ancestry().flat_map(|class| class.fields.all()).find(|field| field.name == name).and_then(Offset::of)
+        let named = |name| class.ancestry().flat_map(|class| class.fields.all()).find(|field| field.name == name);
+        name.split('|').find_map(named).and_then(Offset::of)
     }
 }
 
+/// A method that is not overloaded needs no descriptor.
 impl Known for &'static Method {
     fn find(class: &'static Class, name: &str, descriptor: &str) -> Option<Self> {
-        class.methods.named(name, descriptor)
+        match descriptor {
+            "" => class.methods.all().iter().find(|method| method.name == name),
+            _ => class.methods.named(name, descriptor),
+        }
+    }
+}
+
+/// A member that only some releases have.
+impl<T: Known> Known for Option<T> {
+    fn find(class: &'static Class, name: &str, descriptor: &str) -> Option<Self> {
+        Some(T::find(class, name, descriptor))
     }
 }
 
@@ -64,7 +81,7 @@ pub fn boot_class(thread: &mut Thread, name: &str) -> Result<&'static Class> {
 /// Declares structs of a library class's fields and methods. `get` finds them by name, once.
 #[macro_export]
 macro_rules! members {
-    ($($(#[$about:meta])* $name:ident = $class:literal {
+    ($($(#[$about:meta])* $name:ident = $class:tt {
         $($(#[$doc:meta])* $member:ident: $type:ty = $java:literal $($descriptor:literal)?,)*
     })*) => {$(
         $(#[$about])*
@@ -75,6 +92,7 @@ macro_rules! members {
             $($(#[$doc])* pub $member: $type,)*
         }
 
+        #[allow(unused_parens)]
         impl $name {
             /// Loads the class, but does not initialise it.
             pub fn get(thread: &mut $crate::Thread) -> $crate::Result<&'static $name> {
@@ -100,8 +118,10 @@ members! {
         component: Reference = "componentType",
         class_data: Reference = "classData",
         name: Reference = "name",
-        protection_domain: Reference = ";protectionDomain",
-        signers: Reference = ";signers",
+        protection_domain: Reference = "protectionDomain|;protectionDomain",
+        signers: Reference = "signers|;signers",
+        modifiers: Option<Offset<u16>> = "modifiers",
+        is_primitive: Option<Offset<bool>> = "primitive",
     }
     JavaString = "java/lang/String" {
         value: Reference = "value",

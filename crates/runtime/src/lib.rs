@@ -20,7 +20,7 @@ mod throw;
 mod vm;
 
 pub use class::{Class, Field, Intrinsic, Method, Traits};
-pub use engine::{Engine, Frame};
+pub use engine::{Engine, Frame, Frozen};
 pub use known::known;
 pub use library::{Adapter, Bootstrap, Found, Library};
 pub use names::ModifiedName;

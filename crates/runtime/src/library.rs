@@ -44,8 +44,8 @@ pub trait Library: Send + Sync {
     /// The VM's own implementation of a native method of the boot loader.
     fn builtin(&self, method: &Method) -> Option<Builtin>;
 
-    /// The address of `symbol` in the native libraries that the loader of `class` has loaded.
-    fn find_native(&self, thread: &mut Thread, class: &'static Class, symbol: &str) -> Result<Option<usize>>;
+    /// The address of `symbol` in the native libraries that the loader of `method` has loaded.
+    fn find_native(&self, thread: &mut Thread, method: &'static Method, symbol: &str) -> Result<Option<usize>>;
 
     /// The JNI function table.
     fn jni_functions(&self) -> *const c_void;
@@ -80,6 +80,9 @@ pub trait Library: Send + Sync {
     fn link_constant(&self, thread: &mut Thread, bootstrap: &Bootstrap<'_>) -> Result<Value>;
 
     fn set_thread_status(&self, thread: &Thread, java_thread: Obj<'_>, status: Status);
+
+    /// `None` if a virtual thread blocks its carrier when it waits for a monitor.
+    fn unmounter(&self) -> Option<&'static dyn crate::thread::Unmounter>;
 
     fn is_interrupted(&self, thread: &Thread, clear: bool) -> bool;
 

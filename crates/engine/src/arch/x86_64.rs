@@ -25,6 +25,9 @@ pub(crate) const RESULT_REGISTER: u8 = 0;
 /// The length of what [`call_instruction`] gives. No two places that a call returns to may be closer.
 pub const CALL_BYTES: usize = 5;
 
+/// How much of an `Entry` frame lies below its frame pointer.
+pub(crate) const ENTRY_BYTES: i32 = 64;
+
 const ANCHOR: usize = Context::OFFSET + offset_of!(Context, anchor);
 
 /// Registers 0 to 15 are the general ones, and 16 to 31 the vector ones.
@@ -64,6 +67,20 @@ macro_rules! call_with_array {
     };
 }
 
+/// Returns from the `Entry` frame at `rbp`.
+macro_rules! leave_entry {
+    () => {
+        "mov rcx, [rbp - 16]
+         mov [r15 + {anchor}], rcx
+         lea rsp, [rbp - 56]
+         .irp register, r15, r14, r13, r12, rbx
+         pop \\register
+         .endr
+         leave
+         ret"
+    };
+}
+
 /// Begins a `Runtime` frame.
 macro_rules! save_registers {
     () => {
@@ -88,7 +105,7 @@ macro_rules! save_registers {
 /// Calls `method` from Rust. At least five words at `arguments` must be readable.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn enter(
-    method: &Method,
+    method: *const Method,
     thread: *mut Thread,
     arguments: *const u64,
     count: usize,
@@ -105,16 +122,40 @@ pub(crate) unsafe extern "C" fn enter(
          mov r10, rdx
          mov r11, [rdi]",
         call_with_array!(),
-        "mov rcx, [rbp - 16]
-         mov [r15 + {anchor}], rcx
-         lea rsp, [rbp - 56]
-         .irp register, r15, r14, r13, r12, rbx
-         pop \\register
-         .endr
-         leave
-         ret",
+        leave_entry!(),
         entry = const StubKind::Entry as usize,
         anchor = const ANCHOR,
+    )
+}
+
+/// As [`enter`], but goes on with frozen frames that take `bytes` of the native stack.
+///
+/// # Safety
+/// As for [`enter`], and both stacks have room for the frames.
+pub(crate) unsafe fn enter_thawed(thread: &mut Thread, frozen: &tenure_runtime::Frozen, bytes: usize) {
+    // `enter` reads nothing of a method but its first word.
+    let entry = thaw as *const ();
+    let arguments = [std::ptr::from_ref(frozen).expose_provenance() as u64, bytes as u64, 0, 0, 0];
+    // SAFETY: the caller's promise.
+    unsafe { enter((&raw const entry).cast(), thread, arguments.as_ptr(), 2) };
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn thaw() {
+    naked_asm!(
+        "sub rsp, rdx
+         and rsp, -16
+         mov rdi, r15
+         mov rdx, rbp
+         call {place}
+         mov rbp, rax
+         lea rsp, [rbp - 16]
+         mov rdi, r15
+         call {proceed}
+         jmp {obey}",
+        place = sym crate::continuation::place,
+        proceed = sym interpreter::proceed,
+        obey = sym obey,
     )
 }
 
@@ -166,6 +207,11 @@ unsafe extern "C" fn obey() {
             leave
             ret
          4: je {unwind}
+            cmp eax, {last_verb}
+            jne 5f
+            mov rbp, rdx",
+            leave_entry!(),
+        "5:
             lea rsp, [rbp - 16]
             sub rsp, rdx
             mov rdi, r15
@@ -176,7 +222,7 @@ unsafe extern "C" fn obey() {
             mov rdi, r15
             call {proceed}
             jmp 2b",
-        last_verb = const interpreter::Request::MOVE,
+        last_verb = const interpreter::Request::ABANDON,
         throw = const interpreter::Request::THROW,
         anchor = const ANCHOR,
         resume = sym interpreter::resume,

@@ -37,6 +37,8 @@ impl Request {
     pub const THROW: usize = 1;
     /// Move the stack by the operand.
     pub const MOVE: usize = 2;
+    /// Return from the entry frame that the operand names.
+    pub const ABANDON: usize = 3;
 
     /// Ends the activation whose sentinel is the top frame.
     #[inline(always)]
@@ -124,6 +126,12 @@ enum Step {
 
 #[cold]
 fn catch(thread: &mut Thread) -> Step {
+    let context = Context::of(thread);
+    if std::mem::take(&mut context.is_abandoned) {
+        let (entry, _, sentinel) = crate::stack::segment(context);
+        context.top = sentinel.caller();
+        return Step::Ask(Request { verb: Request::ABANDON, operand: entry.0 as u64 });
+    }
     loop {
         let frame = slow::unwind(thread);
         if frame.body().is_none() {

@@ -441,10 +441,7 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
             Op::InstanceOf => {
                 write!(u64::from(object(frame.get(inst.b)).is_some_and(|found| is_instance(inst, found))))
             }
-            Op::MonitorEnter => attempt!(slow::with_handle(thread, frame.get(inst.b), |thread, it| {
-                thread.lock(it);
-                Ok(())
-            })),
+            Op::MonitorEnter => attempt!(slow::with_handle(thread, frame.get(inst.b), Thread::lock_or_unmount)),
             Op::MonitorExit => attempt!(slow::with_handle(thread, frame.get(inst.b), Thread::unlock)),
             Op::RegisterFinalizer => {
                 if rows::class(non_null!(inst.b).shape()).has_finalizer {

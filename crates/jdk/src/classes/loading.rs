@@ -21,7 +21,7 @@ const VM_ANNOTATIONS: i32 = 8;
 members! {
     System = "java/lang/System" {
         /// Static.
-        security_manager: Reference = "security",
+        security_manager: Option<Reference> = "security",
     }
 }
 
@@ -32,7 +32,9 @@ pub(crate) fn check_package_access(thread: &mut Thread, accessor: &'static Class
 
 fn check_domain(thread: &mut Thread, loader: &Loader, accessor: &'static Class, class: &'static Class) -> Result<()> {
     let system = System::get(thread)?;
-    if thread.load(system.class.mirror(), system.security_manager).is_none() || class.element().is_primitive() {
+    if system.security_manager.and_then(|field| thread.load(system.class.mirror(), field)).is_none()
+        || class.element().is_primitive()
+    {
         return Ok(());
     }
     let (Some(loader), Some(domain)) = (loader.object(thread), protection_domain(thread, accessor)) else {

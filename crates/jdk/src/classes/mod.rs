@@ -4,20 +4,11 @@ mod assertions;
 mod loading;
 mod nesting;
 
-use tenure_classfile::{Access, Attributes, ConstantPool};
+use tenure_classfile::{Attributes, ConstantPool};
 use tenure_runtime::{Class, Handle, Result, Thread, known};
 
 pub(crate) use self::loading::check_package_access;
 use crate::reflect::{optional_bytes, optional_name};
-
-/// What `Class.getModifiers` gives: for a nested class, the modifiers that its source had.
-pub(crate) fn modifiers(class: &'static Class) -> i32 {
-    const VISIBILITY: u16 = Access::PUBLIC | Access::PROTECTED | Access::PRIVATE;
-    const SUPER: u16 = 0x20;
-    let element = class.element();
-    let declared = nesting::own_entry(element).map_or(element.access, |entry| entry.access).0 & 0x7fff & !SUPER;
-    i32::from(if class.is_array() { declared & VISIBILITY | Access::FINAL | Access::ABSTRACT } else { declared })
-}
 
 fn attribute<T>(
     class: &Class,
@@ -62,32 +53,17 @@ jvm! {
         thread.new_class_array(class.interfaces)
     }
 
-    fn JVM_IsInterface(_, class: &'static Class) -> bool {
-        Ok(class.is_interface())
-    }
-
-    fn JVM_IsArrayClass(_, class: &'static Class) -> bool {
-        Ok(class.is_array())
-    }
-
-    fn JVM_IsPrimitiveClass(_, class: &'static Class) -> bool {
-        Ok(class.is_primitive())
-    }
-
-    fn JVM_IsHiddenClass(_, class: &'static Class) -> bool {
-        Ok(class.is_hidden)
-    }
-
     fn JVM_IsRecord(_, class: &'static Class) -> bool {
         Ok(class.is_record())
     }
 
-    fn JVM_GetClassModifiers(_, class: &'static Class) -> i32 {
-        Ok(modifiers(class))
-    }
-
     fn JVM_GetClassAccessFlags(_, class: &'static Class) -> i32 {
         Ok(i32::from(class.access.0 & 0x7fff))
+    }
+
+    fn JVM_GetClassFileVersion(_, class: &'static Class) -> i32 {
+        let newest = || tenure_runtime::vm().library.max_class_version().into();
+        Ok(class.file().map_or_else(newest, |file| i32::from(file.minor) << 16 | i32::from(file.major)))
     }
 
     fn JVM_GetClassSigners(thread, class: &'static Class) -> Option<Handle> {

@@ -5,25 +5,11 @@ use tenure_runtime::{Class, Fault, Handle, Result, Thread, known, resolve, throw
 
 use crate::reflect::optional_name;
 
-fn entries(class: &Class) -> impl Iterator<Item = InnerClass> {
-    class.file().into_iter().flat_map(|file| file.attributes.inner_classes(file.pool))
-}
-
-/// Whether an entry of `holder`'s pool has the name of `class`. A hidden class is known only by its own entry.
-fn names(holder: &Class, index: u16, class: &'static Class) -> bool {
-    index != 0 && (holder.pool().class_name(index) == class.name || resolve::peek_class(holder, index) == Some(class))
-}
-
-/// What the class's `InnerClasses` attribute says of the class itself.
-pub(super) fn own_entry(class: &'static Class) -> Option<InnerClass> {
-    entries(class).find(|entry| names(class, entry.inner, class))
-}
-
 fn check_agreement(thread: &mut Thread, outer: &'static Class, inner: &'static Class, is_member: bool) -> Result<()> {
     let agrees = |entry: InnerClass| {
-        names(outer, entry.inner, inner) && if is_member { names(outer, entry.outer, outer) } else { entry.outer == 0 }
+        outer.names(entry.inner, inner) && if is_member { outer.names(entry.outer, outer) } else { entry.outer == 0 }
     };
-    if entries(outer).any(agrees) {
+    if outer.inner_classes().any(agrees) {
         return Ok(());
     }
     throw!(thread, IncompatibleClassChange, "{outer} and {inner} disagree on InnerClasses attribute")
@@ -44,7 +30,7 @@ fn loadable(thread: &mut Thread, class: &'static Class, list: Indices<'_>) -> Re
 
 jvm! {
     fn JVM_GetDeclaredClasses(thread, class: &'static Class) -> Handle {
-        let members = entries(class).filter(|entry| names(class, entry.outer, class)).map(|entry| {
+        let members = class.inner_classes().filter(|entry| class.names(entry.outer, class)).map(|entry| {
             let inner = resolve::class(thread, class, entry.inner)?;
             check_agreement(thread, class, inner, true).map(|()| inner)
         });
@@ -53,7 +39,7 @@ jvm! {
     }
 
     fn JVM_GetDeclaringClass(thread, class: &'static Class) -> Option<&'static Class> {
-        let Some(entry) = own_entry(class) else { return Ok(None) };
+        let Some(entry) = class.own_entry() else { return Ok(None) };
         let enclosing = || class.file().and_then(|file| file.attributes.enclosing_method(file.pool)).map(|it| it.class);
         let is_member = entry.outer != 0;
         let Some(index) = (if is_member { Some(entry.outer) } else { enclosing() }) else { return Ok(None) };
@@ -63,7 +49,7 @@ jvm! {
     }
 
     fn JVM_GetSimpleBinaryName(thread, class: &'static Class) -> Option<Handle> {
-        optional_name(thread, own_entry(class).and_then(|entry| class.pool().try_utf8(entry.name)))
+        optional_name(thread, class.own_entry().and_then(|entry| class.pool().try_utf8(entry.name)))
     }
 
     /// The enclosing class, and the name and descriptor of the method if there is one.

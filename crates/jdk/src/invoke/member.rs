@@ -14,6 +14,7 @@ const IS_CONSTRUCTOR: i32 = 0x2_0000;
 const IS_FIELD: i32 = 0x4_0000;
 const CALLER_SENSITIVE: i32 = 0x10_0000;
 const TRUSTED_FINAL: i32 = 0x20_0000;
+const HIDDEN: i32 = 0x40_0000;
 const KIND_SHIFT: i32 = 24;
 
 /// The lookup mode of `publicLookup`, on whose behalf no loader is constrained.
@@ -30,6 +31,15 @@ fn reference_kind(flags: i32) -> Option<ReferenceKind> {
     ReferenceKind::from_number((flags >> KIND_SHIFT & 0xf) as u8)
 }
 
+pub(crate) fn method_flags(method: &Method) -> i32 {
+    let sort = if method.is_constructor() { IS_CONSTRUCTOR } else { IS_METHOD };
+    let flag = |of: Traits, flag: i32| if method.traits.has(of) { flag } else { 0 };
+    i32::from(method.access.0 & METHOD_MODIFIERS)
+        | sort
+        | flag(Traits::CALLER_SENSITIVE, CALLER_SENSITIVE)
+        | flag(Traits::HIDDEN, HIDDEN)
+}
+
 /// `named` is the class that the reference names.
 fn set_method(thread: &Thread, member: Handle, named: &'static Class, method: &'static Method, is_direct: bool) {
     let (kind, holder) = match (method.class().is_interface(), named.is_interface()) {
@@ -40,14 +50,8 @@ fn set_method(thread: &Thread, member: Handle, named: &'static Class, method: &'
         (true, false) => (ReferenceKind::InvokeVirtual, named),
         (false, _) => (ReferenceKind::InvokeVirtual, method.class()),
     };
-    let sort = if method.is_constructor() { IS_CONSTRUCTOR } else { IS_METHOD };
-    let sensitivity = if method.traits.has(Traits::CALLER_SENSITIVE) { CALLER_SENSITIVE } else { 0 };
     let fields = &known().member_name;
-    thread.store(
-        member,
-        fields.flags,
-        i32::from(method.access.0 & METHOD_MODIFIERS) | sort | sensitivity | (kind as i32) << KIND_SHIFT,
-    );
+    thread.store(member, fields.flags, method_flags(method) | (kind as i32) << KIND_SHIFT);
     thread.store(member, fields.holder, Some(holder.mirror()));
     thread.store(member, fields.vmtarget, Some(method));
 }
@@ -92,13 +96,29 @@ pub(super) fn init(thread: &mut Thread, member: Handle, reflected: Handle) -> Re
 pub(super) fn expand(thread: &mut Thread, member: Handle) -> Result<()> {
     let fields = &known().member_name;
     let Some(method) = thread.load(member, fields.vmtarget) else { return Ok(()) };
-    for (field, text) in [(fields.name, method.name), (fields.of_type, method.descriptor)] {
-        if thread.load(member, field).is_none() {
+    fill_missing_names(thread, member, [(fields.name, method.name), (fields.of_type, method.descriptor)])
+}
+
+pub(crate) fn fill_missing_names<'a>(
+    thread: &mut Thread,
+    object: Handle,
+    parts: impl IntoIterator<Item = (Reference, Name<'a>)>,
+) -> Result<()> {
+    for (field, text) in parts {
+        if thread.load(object, field).is_none() {
             let text = thread.intern_name(text)?;
-            thread.store(member, field, Some(text));
+            thread.store(object, field, Some(text));
         }
     }
     Ok(())
+}
+
+/// The parameters and the result of a `MethodType`.
+pub(crate) fn signature_of(thread: &mut Thread, of_type: Handle) -> Result<(Vec<&'static Class>, &'static Class)> {
+    let fields = MethodType::get(thread)?;
+    let parameters = thread.load(of_type, fields.parameters).map(|array| thread.elements(array)).unwrap_or_default();
+    let class = |mirror: Option<Handle>| mirror.map_or(known().object, |mirror| thread.class_in(mirror));
+    Ok((parameters.into_iter().map(class).collect(), class(thread.load(of_type, fields.result))))
 }
 
 /// The descriptor of a `MethodType`, a `Class`, or a `String` that is one already.
@@ -108,11 +128,9 @@ fn descriptor(thread: &mut Thread, of_type: Handle) -> Result<Vec<u8>> {
         class if class == known().string.class => return Ok(thread.name_in(of_type).0),
         _ => {}
     }
-    let fields = MethodType::get(thread)?;
-    let parameters = thread.load(of_type, fields.parameters).map(|array| thread.elements(array)).unwrap_or_default();
-    let spell = |mirror: Option<Handle>| mirror.map(|mirror| thread.class_in(mirror).descriptor()).unwrap_or_default();
-    let parameters: Vec<u8> = parameters.into_iter().flat_map(spell).collect();
-    Ok([b"(".as_slice(), &parameters, b")", &spell(thread.load(of_type, fields.result))].concat())
+    let (parameters, result) = signature_of(thread, of_type)?;
+    let parameters: Vec<u8> = parameters.into_iter().flat_map(Class::descriptor).collect();
+    Ok([b"(".as_slice(), &parameters, b")", &result.descriptor()].concat())
 }
 
 /// A `speculative` resolution gives null instead of a linkage error.

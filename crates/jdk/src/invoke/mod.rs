@@ -10,7 +10,7 @@ use tenure_runtime::{
     Adapter, Bootstrap, Class, Handle, Method, Result, Thread, Value, args, builtin, known, members, throw,
 };
 
-pub(crate) use self::member::name_method;
+pub(crate) use self::member::{fill_missing_names, method_flags, name_method, signature_of};
 
 members! {
     Natives = "java/lang/invoke/MethodHandleNatives" {
@@ -19,10 +19,8 @@ members! {
             "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;)Ljava/lang/invoke/MethodHandle;",
         link_method: &'static Method = "linkMethod"
             "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;[Ljava/lang/Object;)Ljava/lang/invoke/MemberName;",
-        link_call_site: &'static Method = "linkCallSite"
-            "(Ljava/lang/Object;ILjava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;[Ljava/lang/Object;)Ljava/lang/invoke/MemberName;",
-        link_constant: &'static Method = "linkDynamicConstant"
-            "(Ljava/lang/Object;ILjava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;",
+        link_call_site: &'static Method = "linkCallSite",
+        link_constant: &'static Method = "linkDynamicConstant",
     }
     CallSite = "java/lang/invoke/CallSite" {
         target: Reference = "target",
@@ -102,7 +100,7 @@ pub(crate) fn link_polymorphic(
     adapter(thread, natives.link_method, args![caller.mirror(), kind, method.class().mirror(), name, of_type])
 }
 
-fn bootstrap_arguments(thread: &mut Thread, bootstrap: &Bootstrap<'_>) -> Result<[Value; 6]> {
+fn bootstrap_arguments(thread: &mut Thread, bootstrap: &Bootstrap<'_>) -> Result<Vec<Value>> {
     // The library has quicker paths for none and for one, which it tells from a list by its not being an array.
     let static_arguments = match *bootstrap.arguments {
         [] => None,
@@ -110,7 +108,12 @@ fn bootstrap_arguments(thread: &mut Thread, bootstrap: &Bootstrap<'_>) -> Result
         _ => Some(thread.new_object_array(known().object, bootstrap.arguments, |_, &argument| Ok(argument))?),
     };
     let Bootstrap { caller, pool_index, method, name, of_type, .. } = *bootstrap;
-    Ok(*args![caller.mirror(), i32::from(pool_index), method, name, of_type, static_arguments])
+    let mut arguments = args![caller.mirror(), method, name, of_type, static_arguments].to_vec();
+    // Only the oldest release's linkers take the index.
+    if usize::from(Natives::get(thread)?.link_constant.argument_count) > arguments.len() {
+        arguments.insert(1, i32::from(pool_index).into());
+    }
+    Ok(arguments)
 }
 
 pub(crate) fn link_call_site(thread: &mut Thread, bootstrap: &Bootstrap<'_>) -> Result<Adapter> {

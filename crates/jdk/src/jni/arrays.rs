@@ -136,7 +136,7 @@ members! {
     DirectBuffer = "sun/nio/ch/DirectBuffer" {}
 }
 
-pub(super) fn new_direct_buffer(thread: &mut Thread, address: i64, capacity: i64) -> Result<Handle> {
+pub(crate) fn new_direct_buffer(thread: &mut Thread, address: i64, capacity: i64) -> Result<Handle> {
     let Ok(capacity) = i32::try_from(capacity) else {
         return throw!(
             thread,
@@ -145,7 +145,11 @@ pub(super) fn new_direct_buffer(thread: &mut Thread, address: i64, capacity: i64
         );
     };
     let class = boot_class(thread, "java/nio/DirectByteBuffer")?;
-    thread.construct(class, "(JI)V", args![address, capacity])
+    if crate::release::release().has_long_buffer_capacity {
+        thread.construct(class, "(JJ)V", args![address, i64::from(capacity)])
+    } else {
+        thread.construct(class, "(JI)V", args![address, capacity])
+    }
 }
 
 fn direct_buffer(thread: &mut Thread, buffer: Option<Handle>) -> Result<Option<(Handle, &'static Buffer)>> {

@@ -25,16 +25,17 @@ use std::sync::LazyLock;
 
 use tenure_runtime::{Handle, Thread};
 
+pub(crate) use self::arrays::new_direct_buffer;
 pub use self::entry::Status;
 use self::entry::{Entry, cleanup, entry};
 pub use self::exceptions::describe as describe_exception;
-
-/// The newest version of the interface.
-const VERSION: i32 = 0x000a_0000;
+use crate::release::release;
 
 /// Whether the VM implements this version of the interface.
 pub fn is_supported_version(version: i32) -> bool {
-    matches!(version, 0x0001_0001 | 0x0001_0002 | 0x0001_0004 | 0x0001_0006 | 0x0001_0008 | 0x0009_0000 | VERSION)
+    let is_known = matches!(version, 0x1_0001 | 0x1_0002 | 0x1_0004 | 0x1_0006 | 0x1_0008)
+        || (version & 0xffff == 0 && matches!(version >> 16, 9 | 10 | 19..=21 | 24));
+    is_known && tenure_runtime::try_vm().is_none_or(|_| version <= release().jni_version)
 }
 
 /// An array of `$entry`, with `$type` as each primitive type in the table's order, between any others that are given.
@@ -53,7 +54,7 @@ fn table() -> Vec<Entry> {
     let parts: &[&[Entry]] = &[
         &[Entry::RESERVED; 4],
         &[
-            entry(|_: &mut Thread| Ok(VERSION)),
+            entry(|_: &mut Thread| Ok(release().jni_version)),
             entry(classes::define),
             entry(classes::find),
             entry(classes::from_reflected_method),
@@ -132,6 +133,11 @@ fn table() -> Vec<Entry> {
             entry(arrays::direct_buffer_capacity),
             entry(references::kind),
             entry(classes::module),
+            entry(|thread: &mut Thread, object: Option<Handle>| {
+                let class = tenure_runtime::known::boot_class(thread, "java/lang/BaseVirtualThread")?;
+                Ok(object.is_some_and(|object| thread.is_instance(object, class)))
+            }),
+            entry(|thread: &mut Thread, string: Handle| Ok(thread.name_in(string).0.len() as i64)),
         ],
     ];
     parts.concat()

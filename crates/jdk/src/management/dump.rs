@@ -73,7 +73,7 @@ impl Dump<'_> {
             self.name(activity),
             activity.id,
             if activity.peer.is_daemon { "daemon " } else { "" },
-            self.thread.load(activity.object, threads::fields().priority),
+            self.thread.load(threads::settings_of(self.thread, activity.object), threads::settings().priority),
             time_of(tid, true).unwrap_or_default().as_secs_f64() * 1e3,
         )?;
         writeln!(f, "   java.lang.Thread.State: {state}")

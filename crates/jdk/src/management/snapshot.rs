@@ -7,6 +7,8 @@ use tenure_runtime::class::rows;
 use tenure_runtime::known::Reference;
 use tenure_runtime::{Frame, Handle, Peer, Result, Status, Thread, members, vm};
 
+use crate::threads::{settings, settings_of};
+
 members! {
     Synchronizer = "java/util/concurrent/locks/AbstractOwnableSynchronizer" {
         owner: Reference = "exclusiveOwnerThread",
@@ -71,8 +73,8 @@ fn observe(this: &Thread, other: &Thread, depth: usize) -> Option<Activity> {
     let fields = crate::threads::fields();
     // SAFETY: the references come from roots, and the world is stopped.
     let handle = |object: ObjRef| this.handle(unsafe { this.mutator.bind(object) });
-    let object = handle(other.object.get()?);
-    let status = Some(this.load(object, fields.status)).filter(|&status| status & 1 != 0)?;
+    let object = Some(handle(other.carrier.get()?)).filter(|&object| this.load(object, fields.number) != 0)?;
+    let status = Some(this.load(settings_of(this, object), settings().status)).filter(|&status| status & 1 != 0)?;
 
     let (mut frames, mut monitors) = (Vec::new(), Vec::new());
     let mut locked = other.lock_stack.objects().rev();

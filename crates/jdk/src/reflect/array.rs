@@ -49,10 +49,6 @@ pub(crate) fn new_array(thread: &mut Thread, component: &'static Class, length: 
 }
 
 jvm! {
-    fn JVM_GetArrayLength(thread, array: Handle) -> i32 {
-        array_length(thread, array)
-    }
-
     fn JVM_GetArrayElement(thread, array: Handle, index: i32) -> Option<Handle> {
         let (kind, index) = (component_of(thread, array)?.kind(), checked_index(thread, array, index)?);
         thread.boxed(kind, thread.read_element(array, index))
@@ -77,10 +73,6 @@ jvm! {
         let (kind, index) = (primitive_kind_of(thread, array)?, checked_index(thread, array, index)?);
         let value = Kind::from_array_type(given).and_then(|given| widen(given, Value::from_bits(given, bits), kind));
         or_mismatch(thread, value).map(|value| thread.write_element(array, index, value))
-    }
-
-    fn JVM_NewArray(thread, component: &'static Class, length: i32) -> Handle {
-        new_array(thread, component, length)
     }
 
     fn JVM_NewMultiArray(thread, element: &'static Class, lengths: Handle) -> Handle {

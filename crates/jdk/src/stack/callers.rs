@@ -30,8 +30,7 @@ fn is_forwarding(frame: &Frame) -> bool {
     frame.method.traits.has(Traits::LAMBDA_FORM)
         || frame.method.intrinsic.is_some()
         || (frame.method.name == "invoke" && is_boot(class, "java/lang/reflect/Method"))
-        || (class.is_reflection_accessor
-            && class.ancestry().any(|it| is_boot(it, "jdk/internal/reflect/MethodAccessorImpl")))
+        || class.ancestry().any(|it| is_boot(it, "jdk/internal/reflect/MethodAccessorImpl"))
 }
 
 /// `Reflection.getCallerClass`: the first frame is its own, and the second that of the method that asks.
@@ -78,11 +77,16 @@ pub(crate) fn access_control_context(thread: &mut Thread) -> Result<Option<Handl
     Ok(Some(context))
 }
 
-jvm! {
-    fn JVM_GetCallerClass(thread) -> Option<&'static Class> {
-        caller_class(thread)
-    }
+/// The innermost bindings, for a thread that has lost track of them to a stack overflow. Each `runWith` has its own first.
+pub(crate) fn scoped_value_bindings(thread: &mut Thread) -> Result<Option<Handle>> {
+    let mut depths = 0..;
+    let binds = |frame: Frame| frame.method.name == "runWith" && frame.method.class().loader.is_boot();
+    let depth = thread.find_frame(|frame| depths.next().filter(|_| binds(frame)));
+    // SAFETY: the variable is a reference, and no safepoint has come since the engine read it.
+    Ok(depth.and_then(|depth| unsafe { thread.handle_of_word(vm().engine.local(thread, depth, 1)?) }))
+}
 
+jvm! {
     fn JVM_GetClassContext(thread) -> Handle {
         let frames = thread.frames().into_iter().filter(|frame| !is_forwarding(frame) && !frame.method.access.is_native());
         thread.new_class_array(&frames.map(|frame| frame.method.class()).collect::<Vec<_>>())
@@ -94,11 +98,7 @@ jvm! {
         Ok(thread.find_frame(|frame| Some(frame.method.class()).filter(is_users)).and_then(|class| class.loader.object(thread)))
     }
 
-    fn JVM_GetStackAccessControlContext(thread, _class: Unused) -> Option<Handle> {
-        access_control_context(thread)
-    }
-
     fn JVM_GetInheritedAccessControlContext(thread, _class: Unused) -> Option<Handle> {
-        Ok(thread.java_thread().and_then(|object| thread.load(object, threads::fields().inherited_context)))
+        Ok(thread.java_thread().and_then(|object| thread.load(object, threads::fields().inherited_context?)))
     }
 }

@@ -5,7 +5,6 @@ use tenure_runtime::known::Reference;
 use tenure_runtime::{Frame, Handle, Offset, Result, Thread, known, members, throw};
 
 use crate::classes;
-use crate::export::Unused;
 
 const UNKNOWN_LINE: i32 = -1;
 const NATIVE_LINE: i32 = -2;
@@ -73,38 +72,19 @@ pub(crate) fn new_trace(thread: &mut Thread, frames: &[Frame]) -> Result<Handle>
     })
 }
 
-jvm! {
-    fn JVM_FillInStackTrace(thread, throwable: Handle) {
-        thread.fill_backtrace(throwable);
-        Ok(())
-    }
-
-    fn JVM_InitStackTraceElementArray(thread, elements: Handle, throwable: Handle) {
-        // Another thread may refill the throwable, and this keeps the old trace's classes loaded.
-        let _backtrace = thread.load(throwable, known().throwable.backtrace);
-        for (index, frame) in thread.backtrace(throwable).into_iter().take(thread.length(elements)).enumerate() {
-            thread.scope(|thread| match thread.element(elements, index) {
-                Some(element) => fill_element(thread, element, frame),
-                None => throw!(thread, NullPointer),
-            })?;
-        }
-        Ok(())
-    }
-
-    /// A trace for each of `threads`, or null for one that is not alive.
-    fn JVM_DumpThreads(thread, _class: Unused, threads: Handle) -> Handle {
-        let threads = thread.elements::<Option<Handle>>(threads);
-        let stacks = thread.inspect_all("ThreadDump", |this, all| {
-            let by_object: rustc_hash::FxHashMap<_, _> = all.iter().map(|other| (other.object.get(), other)).collect();
-            let stack_of = |object: &Option<Handle>| {
-                let mut frames = by_object.get(&Some(this.get((*object)?).raw()))?.frames();
-                frames.retain(|frame| !frame.is_hidden());
-                frames.iter().filter(|frame| !frame.method.class().is_permanent).for_each(|frame| _ = this.pin(frame.method.class()));
-                Some(frames)
-            };
-            threads.iter().map(stack_of).collect::<Vec<_>>()
-        });
-        let class = Element::get(thread)?.class.array_class(thread)?;
-        thread.new_object_array(class, stacks, |thread, frames| frames.map(|frames| new_trace(thread, &frames)).transpose())
-    }
+/// `source` is a `Throwable` or, in later releases, its backtrace.
+pub(crate) fn fill_elements(thread: &mut Thread, elements: Handle, source: Handle) -> Result<()> {
+    let throwable = &known().throwable;
+    let backtrace = if thread.is_instance(source, throwable.class) {
+        thread.load(source, throwable.backtrace)
+    } else {
+        Some(source)
+    };
+    let frames = backtrace.map(|backtrace| thread.frames_in(backtrace)).unwrap_or_default();
+    frames.into_iter().take(thread.length(elements)).enumerate().try_for_each(|(index, frame)| {
+        thread.scope(|thread| match thread.element(elements, index) {
+            Some(element) => fill_element(thread, element, frame),
+            None => throw!(thread, NullPointer),
+        })
+    })
 }

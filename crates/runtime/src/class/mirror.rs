@@ -49,6 +49,8 @@ impl Class {
         thread.store(mirror, fields.loader, self.loader.object(thread));
         thread.store(mirror, fields.module, self.module_object(thread));
         thread.store(mirror, fields.component, self.component().map(Class::mirror));
+        fields.modifiers.inspect(|&field| thread.store(mirror, field, self.modifiers()));
+        fields.is_primitive.inspect(|&field| thread.store(mirror, field, self.is_primitive()));
         Ok(mirror)
     }
 }

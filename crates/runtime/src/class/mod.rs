@@ -10,6 +10,7 @@ mod define;
 mod field;
 mod hierarchy;
 mod init;
+mod inner;
 mod layout;
 mod link;
 mod members;

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tenure_classfile::descriptor::Kind;
 
-use self::abi::CCall;
+pub use self::abi::{CCall, Callback, Incoming, Place, Returned, callback_thunk};
 pub use self::builtin::{Argument, Builtin, NativeFunction};
 use crate::{Handle, Method, Result, Thread, Thrown, Value, throw, vm};
 
@@ -90,7 +90,8 @@ unsafe fn call_c(thread: &mut Thread, method: &'static Method, arguments: *mut u
     }
     thread.mutator.enter_native();
     // SAFETY: the library that supplied the function vouches for its signature.
-    let (integer, float) = unsafe { call.invoke(function) };
+    let returned = unsafe { call.invoke(function) };
+    let (integer, float) = (returned.get(Returned::INTEGER), returned.get(Returned::FLOAT));
     thread.mutator.leave_native();
     if thread.exception.get().is_some() {
         return Err(Thrown);
@@ -106,7 +107,7 @@ unsafe fn call_c(thread: &mut Thread, method: &'static Method, arguments: *mut u
 #[cold]
 fn link(thread: &mut Thread, method: &'static Method) -> Result<usize> {
     for symbol in symbol::candidates(method.class().name, method.name, method.descriptor) {
-        if let Some(function) = vm().library.find_native(thread, method.class(), &symbol)? {
+        if let Some(function) = vm().library.find_native(thread, method, &symbol)? {
             method.binding.function.store(function, Ordering::Release);
             return Ok(function);
         }

@@ -23,17 +23,19 @@ impl Class {
 
 /// One method for each primitive and each erased descriptor.
 #[derive(Default)]
-pub(crate) struct Intrinsics(Mutex<FxHashMap<(Intrinsic, Vec<u8>), &'static Method>>);
+pub(crate) struct Intrinsics(Mutex<FxHashMap<(Option<Intrinsic>, Vec<u8>), &'static Method>>);
 
 impl Intrinsics {
     /// If `declared` is one of the primitives, the form of it that takes `descriptor`.
     pub(super) fn specialize(&self, declared: &'static Method, descriptor: Name<'_>) -> Option<&'static Method> {
         let intrinsic = match declared.is_signature_polymorphic().then_some(declared.name.0)? {
-            b"invokeBasic" => Intrinsic::InvokeBasic,
-            b"linkToStatic" => Intrinsic::LinkToStatic,
-            b"linkToSpecial" => Intrinsic::LinkToSpecial,
-            b"linkToVirtual" => Intrinsic::LinkToVirtual,
-            b"linkToInterface" => Intrinsic::LinkToInterface,
+            b"invokeBasic" => Some(Intrinsic::InvokeBasic),
+            b"linkToStatic" => Some(Intrinsic::LinkToStatic),
+            b"linkToSpecial" => Some(Intrinsic::LinkToSpecial),
+            b"linkToVirtual" => Some(Intrinsic::LinkToVirtual),
+            b"linkToInterface" => Some(Intrinsic::LinkToInterface),
+            // An ordinary native method, which the library implements.
+            b"linkToNative" => None,
             _ => return None,
         };
         let class = declared.class();
@@ -46,7 +48,7 @@ impl Intrinsics {
                 code: None,
                 attributes: Attributes::default(),
             };
-            class.arena.alloc(Method::new(NonNull::from(class), &info, Traits::HIDDEN, Some(intrinsic)))
+            class.arena.alloc(Method::new(NonNull::from(class), &info, Traits::HIDDEN, intrinsic))
         }))
     }
 }

@@ -57,6 +57,11 @@ impl LockStack {
         self.top = self.top.wrapping_add(1);
     }
 
+    /// Forgets the entries above `depth`, whose monitors stay locked: a virtual thread takes them along.
+    pub fn truncate(&mut self, depth: usize) {
+        self.top = self.top.wrapping_sub(self.depth().saturating_sub(depth));
+    }
+
     /// Takes out the latest entry for `object`, which unstructured locking may have left below the top.
     pub(super) fn remove(&mut self, object: ObjRef) -> Option<usize> {
         let depth = self.depth();

@@ -11,6 +11,7 @@ mod monitor;
 mod peer;
 mod registry;
 mod stack;
+mod unmount;
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -25,6 +26,7 @@ pub use self::handles::{Global, Handle, ScopeMark, WEAK_TAG};
 use self::lock_stack::LockStack;
 pub use self::peer::{Peer, Status, Waits};
 pub use self::registry::{ThreadCounts, Threads};
+pub use self::unmount::{Ticket, Unmounter};
 use crate::loader::Loader;
 use crate::{ModifiedName, vm};
 
@@ -36,8 +38,15 @@ pub struct Thread {
     pub stack_limit: usize,
     /// The exception in flight, which `Err(Thrown)` stands for.
     pub exception: Cell<Option<ObjRef>>,
-    /// The `java.lang.Thread`.
+    /// The current `java.lang.Thread`: the virtual thread that is mounted, if one is.
     pub object: Cell<Option<ObjRef>>,
+    /// The platform thread's own `java.lang.Thread`.
+    pub carrier: Cell<Option<ObjRef>>,
+    scoped_value_cache: Cell<Option<ObjRef>>,
+    /// The method below which the frames are the carrier's, and not the mounted virtual thread's.
+    pub boundary: Option<&'static crate::Method>,
+    /// What the instruction that a virtual thread is resuming at was waiting for.
+    pub ticket: Option<Box<Ticket>>,
     pub lock_stack: LockStack,
     /// The engine's own state. It starts as zeroes.
     pub engine: [usize; 16],
@@ -98,6 +107,22 @@ impl Thread {
         self.object.get().map(|object| self.handle(self.borrow(object)))
     }
 
+    pub fn carrier_thread(&self) -> Option<Handle> {
+        self.carrier.get().map(|object| self.handle(self.borrow(object)))
+    }
+
+    pub fn is_virtual(&self) -> bool {
+        self.boundary.is_some()
+    }
+
+    pub fn scoped_value_cache(&self) -> Option<Handle> {
+        self.scoped_value_cache.get().map(|object| self.handle(self.borrow(object)))
+    }
+
+    pub fn set_scoped_value_cache(&self, cache: Option<Handle>) {
+        self.scoped_value_cache.set(cache.map(|cache| self.get(cache).raw()));
+    }
+
     pub fn blocker(&self) -> Option<ObjRef> {
         self.blocker.get()
     }
@@ -111,7 +136,9 @@ impl Thread {
 
     /// Reports the roots of this thread, which is stopped.
     pub(crate) fn visit_roots(&mut self, visitor: &mut dyn RootVisitor) {
-        for root in [&mut self.exception, &mut self.object, &mut self.blocker] {
+        for root in
+            [&mut self.exception, &mut self.object, &mut self.carrier, &mut self.scoped_value_cache, &mut self.blocker]
+        {
             visitor.root(root.get_mut());
         }
         self.lock_stack.visit(visitor);

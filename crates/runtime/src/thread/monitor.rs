@@ -23,22 +23,35 @@ const LOCKED: u64 = 1;
 const CONTENDED: u64 = 2;
 
 /// Values of [`Peer::dequeued`].
-const QUEUED: i32 = 0;
-const WOKEN_ALONE: i32 = 1;
+pub(super) const QUEUED: i32 = 0;
+pub(super) const WOKEN_ALONE: i32 = 1;
 const WOKEN_WITH_OTHERS_QUEUED: i32 = 2;
+
+/// The state in which a woken thread must take the monitor; `None` while it is queued.
+pub(super) fn duty_of(dequeued: i32) -> Option<u64> {
+    (dequeued != QUEUED).then_some(if dequeued == WOKEN_ALONE { LOCKED } else { CONTENDED })
+}
 
 /// Most critical sections end sooner than a sleep and a wake would.
 const SPINS: u32 = 100;
 
-struct Waiter {
+pub(super) struct Waiter {
     /// Handles of the waiting thread, which stays in their scope until it is off the queue.
-    object: Handle,
-    java_thread: Option<Handle>,
-    peer: Arc<Peer>,
+    pub object: Handle,
+    pub java_thread: Option<Handle>,
+    pub peer: Arc<Peer>,
+    /// A virtual thread, which the library wakes.
+    pub is_unmounted: bool,
 }
 
 // SAFETY: the handles are read only by threads that are in the VM, while their owner is blocked.
 unsafe impl Send for Waiter {}
+
+impl Waiter {
+    fn unmounter(&self) -> Option<&'static dyn super::Unmounter> {
+        self.is_unmounted.then(|| vm().library.unmounter()).flatten()
+    }
+}
 
 /// The waiters of all objects with one hash.
 #[derive(Default)]
@@ -74,17 +87,32 @@ impl Drop for Locked {
 impl Thread {
     /// `monitorenter`.
     pub fn lock(&mut self, object: Handle) {
-        let reference = self.get(object).raw();
-        if self.change_lock(object, &[FREE], LOCKED) {
-            self.lock_stack.push(reference.address().0);
-        } else if self.lock_stack.holds(reference) {
-            self.lock_stack.push(reference.address().0 | RECURSIVE);
-        } else {
-            if !self.spin_to_acquire(object, LOCKED) {
-                self.held_up(Status::Blocked, Some(object), |thread| thread.acquire(object, LOCKED));
-            }
+        if !self.try_lock(object) {
+            self.held_up(Status::Blocked, Some(object), |thread| thread.acquire(object, LOCKED));
             self.lock_stack.push(self.get(object).address().0);
         }
+    }
+
+    pub(super) fn try_lock(&mut self, object: Handle) -> bool {
+        let reference = self.get(object).raw();
+        let is_free = self.change_lock(object, &[FREE], LOCKED);
+        let is_recursive = !is_free && self.lock_stack.holds(reference);
+        let is_entered = is_free || is_recursive || self.spin_to_acquire(object, LOCKED);
+        if is_entered {
+            self.lock_stack.push(reference.address().0 | if is_recursive { RECURSIVE } else { 0 });
+        }
+        is_entered
+    }
+
+    /// Records that this thread holds a monitor which is locked on its behalf.
+    pub fn adopt_lock(&mut self, object: Handle) {
+        let mark = if self.holds_lock(object) { RECURSIVE } else { 0 };
+        self.lock_stack.push(self.get(object).address().0 | mark);
+    }
+
+    /// The monitors that the thread holds, outermost first, once for each entry.
+    pub fn locks(&self) -> Vec<Handle> {
+        self.lock_stack.objects().map(|object| self.handle(self.borrow(object))).collect()
     }
 
     /// `monitorexit`.
@@ -110,6 +138,19 @@ impl Thread {
 
     /// `Object.wait`. The lock stack keeps its entries meanwhile; [`Thread::blocker`] says that they are not held.
     pub fn wait(&mut self, object: Handle, timeout: Option<Duration>) -> Result<()> {
+        let was_notified = match self.ticket.take() {
+            Some(ticket) => self.finish_wait(object, ticket)?,
+            None => self.await_notification(object, timeout)?,
+        };
+        self.obey_requests()?;
+        // A notification that was taken is not lost to an interrupt (JLS 17.2.4).
+        if !was_notified && vm().library.is_interrupted(self, true) {
+            return throw!(self, Interrupted);
+        }
+        Ok(())
+    }
+
+    fn await_notification(&mut self, object: Handle, timeout: Option<Duration>) -> Result<bool> {
         if !self.holds_lock(object) {
             return self.not_the_owner();
         }
@@ -117,25 +158,24 @@ impl Thread {
             return throw!(self, Interrupted);
         }
         let status = if timeout.is_some() { Status::WaitingTimed } else { Status::Waiting };
-        let was_notified = self.held_up(status, Some(object), |thread| {
-            let waiter = thread.waiter(object);
-            thread.queues_of(object).queues().waiting.push_back(waiter);
-            thread.relinquish(object);
+        self.wait_unmounted(object, status, timeout)?;
+        Ok(self.held_up(status, Some(object), |thread| {
+            thread.start_waiting(object, thread.waiter(object));
             thread.block_interruptibly(timeout, |peer| peer.dequeued.load(Acquire) != QUEUED);
-            let was_notified = thread.peer.dequeued.load(Acquire) != QUEUED || !thread.stop_waiting(object);
+            let was_notified =
+                thread.peer.dequeued.load(Acquire) != QUEUED || !thread.stop_waiting(object, &thread.peer);
             let duty = if was_notified { thread.await_dequeue() } else { LOCKED };
             if !thread.spin_to_acquire(object, duty) {
                 thread.set_status(Status::Blocked);
                 thread.acquire(object, duty);
             }
             was_notified
-        });
-        self.obey_requests()?;
-        // A notification that was taken is not lost to an interrupt (JLS 17.2.4).
-        if !was_notified && vm().library.is_interrupted(self, true) {
-            return throw!(self, Interrupted);
-        }
-        Ok(())
+        }))
+    }
+
+    pub(super) fn start_waiting(&self, object: Handle, waiter: Waiter) {
+        self.queues_of(object).queues().waiting.push_back(waiter);
+        self.relinquish(object);
     }
 
     /// `Object.notify` or `notifyAll`. Waiters move to the entry queue, so none wakes only to find the monitor taken.
@@ -150,8 +190,12 @@ impl Thread {
         let mut locked = self.queues_of(object);
         let Some(queues) = locked.shard.get_mut(&locked.hash) else { return Ok(()) };
         while let Some(waiter) = self.take_first(&mut queues.waiting, object) {
-            if let Some(java_thread) = waiter.java_thread {
-                vm().library.set_thread_status(self, self.get(java_thread), Status::Blocked);
+            match (waiter.java_thread, waiter.unmounter()) {
+                (Some(java_thread), Some(unmounter)) => unmounter.notify(self, java_thread),
+                (Some(java_thread), None) => {
+                    vm().library.set_thread_status(self, self.get(java_thread), Status::Blocked)
+                }
+                (None, _) => {}
             }
             waiter.peer.blocked.count.fetch_add(1, Relaxed);
             queues.entering.push_back(waiter);
@@ -163,7 +207,7 @@ impl Thread {
         Ok(())
     }
 
-    fn not_the_owner(&mut self) -> Result<()> {
+    fn not_the_owner<T>(&mut self) -> Result<T> {
         throw!(self, IllegalMonitorState, "current thread is not owner")
     }
 
@@ -174,7 +218,7 @@ impl Thread {
     }
 
     /// `duty` is the state to take the monitor in: `CONTENDED` when this thread must see that others get their turn.
-    fn spin_to_acquire(&self, object: Handle, duty: u64) -> bool {
+    pub(super) fn spin_to_acquire(&self, object: Handle, duty: u64) -> bool {
         (0..SPINS).any(|_| {
             let acquired = self.change_lock(object, &[FREE], duty);
             if !acquired {
@@ -184,24 +228,28 @@ impl Thread {
         })
     }
 
-    fn acquire(&mut self, object: Handle, mut duty: u64) {
+    pub(super) fn acquire(&mut self, object: Handle, mut duty: u64) {
         while !self.spin_to_acquire(object, duty) {
-            let mut locked = self.queues_of(object);
-            if self.change_lock(object, &[LOCKED, CONTENDED], CONTENDED) {
-                locked.queues().entering.push_back(self.waiter(object));
-                drop(locked);
+            if self.join_entry_queue(object, || self.waiter(object)) {
                 duty = self.await_dequeue();
             }
         }
     }
 
+    /// False if the monitor has become free meanwhile.
+    pub(super) fn join_entry_queue(&self, object: Handle, waiter: impl FnOnce() -> Waiter) -> bool {
+        let mut locked = self.queues_of(object);
+        let is_taken = self.change_lock(object, &[LOCKED, CONTENDED], CONTENDED);
+        locked.queues().entering.extend(is_taken.then(waiter));
+        is_taken
+    }
+
     /// Blocks until an owner takes this thread off the entry queue, and returns its duty.
     fn await_dequeue(&mut self) -> u64 {
         loop {
-            match self.peer.dequeued.load(Acquire) {
-                QUEUED => self.blocking(std::thread::park),
-                WOKEN_ALONE => return LOCKED,
-                _ => return CONTENDED,
+            match duty_of(self.peer.dequeued.load(Acquire)) {
+                None => self.blocking(std::thread::park),
+                Some(duty) => return duty,
             }
         }
     }
@@ -215,25 +263,31 @@ impl Thread {
         let entering = &mut locked.queues().entering;
         if let Some(next) = self.take_first(entering, object) {
             let news = if entering.is_empty() { WOKEN_ALONE } else { WOKEN_WITH_OTHERS_QUEUED };
+            // The waiter's handles may go as soon as it has the news.
+            let unmounted =
+                next.unmounter().zip(next.java_thread).map(|(it, object)| (it, self.handle(self.get(object))));
             next.peer.dequeued.store(news, Release);
             drop(locked);
-            next.peer.wake();
+            match unmounted {
+                Some((unmounter, virtual_thread)) => unmounter.unblock(self, virtual_thread),
+                None => next.peer.wake(),
+            }
         }
     }
 
     /// Leaves the wait set. False if a notification took this thread out of it first.
-    fn stop_waiting(&self, object: Handle) -> bool {
+    pub(super) fn stop_waiting(&self, object: Handle, peer: &Arc<Peer>) -> bool {
         let mut locked = self.queues_of(object);
         let waiting = &mut locked.queues().waiting;
-        let place = waiting.iter().position(|waiter| Arc::ptr_eq(&waiter.peer, &self.peer));
+        let place = waiting.iter().position(|waiter| Arc::ptr_eq(&waiter.peer, peer));
         place.and_then(|place| waiting.remove(place)).is_some()
     }
 
     fn waiter(&self, object: Handle) -> Waiter {
         self.peer.dequeued.store(QUEUED, Relaxed);
         // SAFETY: the field is a root of this thread.
-        let java_thread = unsafe { Handle::of_slot(self.object.as_ptr()) };
-        Waiter { object, java_thread, peer: Arc::clone(&self.peer) }
+        let java_thread = unsafe { Handle::of_slot(self.carrier.as_ptr()) };
+        Waiter { object, java_thread, peer: Arc::clone(&self.peer), is_unmounted: false }
     }
 
     fn take_first(&self, queue: &mut VecDeque<Waiter>, object: Handle) -> Option<Waiter> {

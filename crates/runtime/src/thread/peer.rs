@@ -121,7 +121,7 @@ impl Thread {
     }
 
     pub fn set_status(&self, status: Status) {
-        if let Some(object) = self.object.get() {
+        if let Some(object) = self.carrier.get() {
             vm().library.set_thread_status(self, self.borrow(object), status);
         }
     }

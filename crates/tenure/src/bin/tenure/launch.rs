@@ -3,10 +3,9 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use tenure_classfile::Name;
 use tenure_options::{Launch, Report, Stream, Target};
 use tenure_runtime::known::boot_class;
-use tenure_runtime::{Handle, Result, Thread, Value, args, known, resolve, vm};
+use tenure_runtime::{Handle, Result, Thread, Value, args, known, vm};
 
 /// Runs the program to its end, and returns the exit status.
 pub fn run(thread: &'static mut Thread, launch: &Launch) -> i32 {
@@ -61,7 +60,7 @@ fn perform(thread: &mut Thread, launch: &Launch) -> Result<i32> {
 }
 
 fn run_main(thread: &mut Thread, target: &Target, launch: &Launch) -> Result<i32> {
-    let name = platform_string(thread, &target.name())?;
+    let name = platform_string(thread, &target.name_in(vm().options.jdk.release))?;
     let descriptor = "(ZILjava/lang/String;)Ljava/lang/Class;";
     let mirror = helper(thread, "checkAndLoadMain", descriptor, args![true, target.mode(), name])?.reference();
     let class = thread.class_in(mirror.expect("the helper exits rather than return null"));
@@ -73,8 +72,7 @@ fn run_main(thread: &mut Thread, target: &Target, launch: &Launch) -> Result<i32
     if class.initialize(thread).is_err() {
         return tenure_jdk::jni::describe_exception(thread).map(|()| 1);
     }
-    let main = resolve::method_in(thread, None, class, Name::new("main"), Name::new("([Ljava/lang/String;)V"))?;
-    Ok(thread.call(main, args![arguments]).map_or(1, |_| 0))
+    Ok(tenure_jdk::call_main(thread, class, arguments).map_or(1, |()| 0))
 }
 
 fn print_version(thread: &mut Thread, stream: Stream) -> Result<()> {

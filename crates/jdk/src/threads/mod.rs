@@ -2,33 +2,40 @@
 //!
 //! `Thread.eetop` holds the thread's number in [`tenure_runtime::thread::Threads`] while it is alive, and else zero.
 
-use std::ffi::CString;
-use std::sync::atomic::{Ordering, fence};
-use std::sync::{Arc, OnceLock, mpsc};
-use std::time::Duration;
+pub(crate) mod continuation;
+pub(crate) mod natives;
+pub(crate) mod virtual_threads;
 
+use std::sync::atomic::{AtomicI64, Ordering, fence};
+use std::sync::{Arc, OnceLock, mpsc};
+
+use tenure_heap::Obj;
 use tenure_runtime::known::{Reference, boot_class};
 use tenure_runtime::{Global, Handle, Method, Offset, Peer, Result, Status, Thread, Thrown, args, members, throw, vm};
 
-use crate::export::Unused;
+pub(crate) use self::continuation::{Suspended, suspended};
+use crate::release::release;
 
 members! {
     JavaThread = "java/lang/Thread" {
         name: Reference = "name",
-        priority: Offset<i32> = "priority",
-        is_daemon: Offset<bool> = "daemon",
         is_interrupted: Offset<bool> = "interrupted",
-        is_stillborn: Offset<bool> = "stillborn",
         number: Offset<i64> = "eetop",
-        group: Reference = "group",
-        stack_size: Offset<i64> = "stackSize",
         id: Offset<i64> = "tid",
-        status: Offset<i32> = "threadStatus",
         park_blocker: Reference = "parkBlocker",
-        inherited_context: Reference = "inheritedAccessControlContext",
+        /// The object that has the [`Settings`], where that is not the thread itself.
+        holder: Option<Reference> = "holder",
+        is_stillborn: Option<Offset<bool>> = "stillborn",
+        inherited_context: Option<Reference> = "inheritedAccessControlContext",
         run: &'static Method = "run" "()V",
         exit: &'static Method = "exit" "()V",
         dispatch_uncaught: &'static Method = "dispatchUncaughtException" "(Ljava/lang/Throwable;)V",
+    }
+    Settings = (release().thread_settings) {
+        priority: Offset<i32> = "priority",
+        is_daemon: Offset<bool> = "daemon",
+        stack_size: Offset<i64> = "stackSize",
+        status: Offset<i32> = "threadStatus",
     }
 }
 
@@ -36,12 +43,30 @@ const NORMAL_PRIORITY: i32 = 5;
 /// Less than this would not hold the class library's own start-up.
 const LEAST_STACK: usize = 128 * 1024;
 
-static FIELDS: OnceLock<&'static JavaThread> = OnceLock::new();
+static FIELDS: OnceLock<(&'static JavaThread, &'static Settings)> = OnceLock::new();
+/// The later releases count their threads' ids here.
+static NEXT_ID: AtomicI64 = AtomicI64::new(0);
 static SYSTEM_GROUP: OnceLock<Global> = OnceLock::new();
 static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
 
 pub(crate) fn fields() -> &'static JavaThread {
-    FIELDS.get().expect("the main thread has started")
+    FIELDS.get().expect("the main thread has started").0
+}
+
+pub(crate) fn settings() -> &'static Settings {
+    FIELDS.get().expect("the main thread has started").1
+}
+
+/// The object that holds the [`Settings`] of a platform thread that has been constructed.
+pub(crate) fn settings_of(thread: &Thread, java_thread: Handle) -> Handle {
+    fields().holder.and_then(|holder| thread.load(java_thread, holder)).unwrap_or(java_thread)
+}
+
+pub(crate) fn set_status(thread: &Thread, java_thread: Obj<'_>, status: Status) {
+    // SAFETY: the field is a reference.
+    let holder =
+        fields().holder.map_or(Some(java_thread), |holder| unsafe { thread.mutator.load(java_thread, holder.bytes()) });
+    holder.inspect(|&holder| thread.store_direct(holder, settings().status, status as i32));
 }
 
 pub(crate) fn default_stack_size() -> usize {
@@ -61,7 +86,7 @@ pub(crate) fn name(thread: &Thread, java_thread: Handle) -> String {
 }
 
 pub(crate) fn is_interrupted(thread: &Thread, clear: bool) -> bool {
-    let Some(object) = thread.object.get() else { return false };
+    let Some(object) = thread.carrier.get() else { return false };
     // SAFETY: the field is a root, and no safepoint comes before the last use.
     let object = unsafe { tenure_heap::Obj::new(object) };
     fence(Ordering::SeqCst);
@@ -75,15 +100,21 @@ pub(crate) fn is_interrupted(thread: &Thread, clear: bool) -> bool {
 
 /// Makes the first two thread groups, and the calling thread's `Thread`.
 pub(crate) fn start_main(thread: &mut Thread) -> Result<()> {
-    let found = JavaThread::get(thread)?;
+    let found = (JavaThread::get(thread)?, Settings::get(thread)?);
     FIELDS.get_or_init(|| found);
     let class = boot_class(thread, "java/lang/ThreadGroup")?;
     let (system, name) = (thread.construct(class, "()V", &[])?, thread.new_string("main")?);
-    let descriptor = "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
-    let group = thread.construct(class, descriptor, args![None::<Handle>, system, name])?;
+    // The public constructor would ask `System` for a security manager, which is too early.
+    let unchecked = "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
+    let group = match class.methods.named("<init>", unchecked) {
+        Some(_) => thread.construct(class, unchecked, args![None::<Handle>, system, name])?,
+        None => thread.construct(class, "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", args![system, name])?,
+    };
     SYSTEM_GROUP.get_or_init(|| Global::new(thread, system));
     MAIN_GROUP.get_or_init(|| Global::new(thread, group));
-    make_object(thread, Some(name), group).map(drop)
+    let main = make_object(thread, Some(name), group)?;
+    NEXT_ID.store(thread.load(main, fields().id) + 1, Ordering::Relaxed);
+    Ok(())
 }
 
 /// Attaches the calling thread as one of the VM's own: a daemon in the group `system`.
@@ -95,18 +126,26 @@ pub(crate) fn attach_system_thread(name: &str) -> Option<&'static mut Thread> {
 fn make_object(thread: &mut Thread, name: Option<Handle>, group: Handle) -> Result<Handle> {
     let fields = fields();
     let object = thread.instantiate(fields.class)?;
-    thread.store(object, fields.priority, NORMAL_PRIORITY);
-    thread.store(object, fields.is_daemon, thread.peer.is_daemon);
-    thread.object.set(Some(thread.get(object).raw()));
+    if fields.holder.is_none() {
+        thread.store(object, settings().priority, NORMAL_PRIORITY);
+    }
+    become_current(thread, object);
     let second = if name.is_some() { "String" } else { "Runnable" };
     let descriptor = format!("(Ljava/lang/ThreadGroup;Ljava/lang/{second};)V");
     thread.call_named(fields.class, "<init>", &descriptor, args![object, group, name])?;
-    come_alive(thread, object, Arc::clone(&thread.peer));
+    thread.store(settings_of(thread, object), settings().is_daemon, thread.peer.is_daemon);
+    come_alive(thread, object);
     Ok(object)
 }
 
-fn come_alive(thread: &Thread, object: Handle, peer: Arc<Peer>) {
-    thread.store_volatile(object, fields().status, Status::Runnable as i32);
+fn become_current(thread: &Thread, object: Handle) {
+    thread.carrier.set(Some(thread.get(object).raw()));
+    thread.object.set(thread.carrier.get());
+}
+
+fn come_alive(thread: &Thread, object: Handle) {
+    let peer = Arc::clone(&thread.peer);
+    thread.set_status(Status::Runnable);
     thread.store_volatile(object, fields().number, vm().threads.add(peer, Global::new(thread, object)) as i64);
 }
 
@@ -120,7 +159,9 @@ pub fn attach_thread(name: Option<&str>, group: Option<Handle>, is_daemon: bool)
         let name = name.map(|name| thread.new_string(name)).transpose()?;
         let object = make_object(thread, name, group)?;
         let class = boot_class(thread, "java/lang/ThreadGroup")?;
-        thread.call_named(class, "add", "(Ljava/lang/Thread;)V", args![group, object]).map(drop)
+        // Only the oldest release's groups list their threads.
+        let add = class.methods.named("add", "(Ljava/lang/Thread;)V");
+        add.map_or(Ok(()), |add| thread.call(add, args![group, object]).map(drop))
     });
     if joined.is_err() {
         thread.scope(die);
@@ -162,19 +203,20 @@ fn die(thread: &mut Thread) {
 }
 
 fn start(thread: &mut Thread, object: Handle) -> Result<()> {
-    if thread.load_volatile(object, fields().status) != 0 {
+    let holder = settings_of(thread, object);
+    if thread.load_volatile(holder, settings().status) != 0 {
         return throw!(thread, IllegalThreadState);
     }
-    let stack_size = match thread.load(object, fields().stack_size) {
+    let stack_size = match thread.load(holder, settings().stack_size) {
         ..=0 => default_stack_size(),
         size => (size as usize).max(LEAST_STACK),
     };
-    let (peer, global) = (Peer::new(thread.load(object, fields().is_daemon)), Global::new(thread, object));
+    let (peer, global) = (Peer::new(thread.load(holder, settings().is_daemon)), Global::new(thread, object));
     let (started, has_started) = mpsc::sync_channel(1);
     let spawned = Thread::spawn(&name(thread, object), stack_size, move || {
         let Some(thread) = Thread::attach(peer, stack_size) else { return };
-        thread.object.set(Some(thread.get(global.handle()).raw()));
-        come_alive(thread, global.handle(), Arc::clone(&thread.peer));
+        become_current(thread, global.handle());
+        come_alive(thread, global.handle());
         drop(global);
         let _ = started.send(());
         let _pending_until_it_detaches = thread.scope(run);
@@ -192,84 +234,9 @@ fn start(thread: &mut Thread, object: Handle) -> Result<()> {
 
 fn run(thread: &mut Thread) -> Result<()> {
     let object = thread.java_thread().ok_or(Thrown)?;
-    if thread.load(object, fields().is_stillborn) {
+    if fields().is_stillborn.is_some_and(|field| thread.load(object, field)) {
         Ok(())
     } else {
         thread.call_virtual(fields().run, args![object]).map(drop)
-    }
-}
-
-fn is_current(thread: &Thread, object: Handle) -> bool {
-    thread.object.get() == Some(thread.get(object).raw())
-}
-
-jvm! {
-    fn JVM_StartThread(thread, object: Handle) {
-        start(thread, object)
-    }
-
-    fn JVM_StopThread(thread, object: Handle, exception: Handle) {
-        match peer_of(thread, object) {
-            _ if is_current(thread, object) => return Err(thread.throw_object(exception)),
-            Some(peer) => peer.throw_asynchronously(Global::new(thread, exception)),
-            None => thread.store(object, fields().is_stillborn, true),
-        }
-        Ok(())
-    }
-
-    fn JVM_SuspendThread(thread, object: Handle) {
-        peer_of(thread, object).inspect(|peer| peer.set_suspended(true));
-        thread.poll()
-    }
-
-    fn JVM_ResumeThread(thread, object: Handle) {
-        peer_of(thread, object).inspect(|peer| peer.set_suspended(false));
-        Ok(())
-    }
-
-    /// Linux lets no ordinary process raise a priority again, so the number is only recorded.
-    fn JVM_SetThreadPriority(thread, object: Handle, priority: i32) {
-        thread.store(object, fields().priority, priority);
-        Ok(())
-    }
-
-    fn JVM_Yield(thread, _class: Unused) {
-        thread.blocking(std::thread::yield_now);
-        Ok(())
-    }
-
-    fn JVM_Sleep(thread, _class: Unused, millis: i64) {
-        match millis.try_into() {
-            Ok(millis) => thread.sleep(Duration::from_millis(millis)),
-            Err(_) => throw!(thread, IllegalArgument, "timeout value is negative"),
-        }
-    }
-
-    fn JVM_CurrentThread(thread, _class: Unused) -> Option<Handle> {
-        Ok(thread.java_thread())
-    }
-
-    /// The library has set the thread's flag.
-    fn JVM_Interrupt(thread, object: Handle) {
-        peer_of(thread, object).inspect(|peer| peer.unpark());
-        Ok(())
-    }
-
-    fn JVM_HoldsLock(thread, _class: Unused, object: Handle) -> bool {
-        Ok(thread.holds_lock(object))
-    }
-
-    fn JVM_GetAllThreads(thread, _class: Unused) -> Handle {
-        let all = vm().threads.all(thread);
-        thread.new_object_array(fields().class, all, |_, object| Ok(object))
-    }
-
-    /// The kernel keeps the first 15 bytes.
-    fn JVM_SetNativeThreadName(thread, object: Handle, name: Handle) {
-        if let Ok(name) = CString::new(thread.name_in(name).0) && is_current(thread, object) {
-            // SAFETY: the option takes a C string.
-            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
-        }
-        Ok(())
     }
 }
