@@ -4,6 +4,7 @@ use tenure_runtime::vm;
 
 pub(crate) struct Release {
     pub jni_version: i32,
+    pub management_version: i32,
     /// The class that holds a platform thread's group, priority and status.
     pub thread_settings: &'static str,
     /// The constructor of `DirectByteBuffer` that JNI uses takes its capacity as a `long`.
@@ -14,12 +15,14 @@ pub(crate) struct Release {
 
 const JDK_17: Release = Release {
     jni_version: 0x000a_0000,
+    management_version: 0x2003_0000,
     thread_settings: "java/lang/Thread",
     has_long_buffer_capacity: false,
     unmounts_with_monitors: false,
 };
 const JDK_21: Release = Release {
     jni_version: 0x0015_0000,
+    management_version: 0x2004_0000,
     thread_settings: "java/lang/Thread$FieldHolder",
     has_long_buffer_capacity: true,
     ..JDK_17

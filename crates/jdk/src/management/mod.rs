@@ -17,8 +17,10 @@ use tenure_runtime::{Handle, Result, Thread, throw, vm};
 
 pub(crate) use self::dump::thread_dump;
 use crate::jni::entry::{Entry, FromC, entry, passed, put};
+use crate::release::release;
 
-const VERSION: i32 = 0x2003_0000;
+/// The version from which the total of allocated bytes is the tenth entry.
+const VERSION_4: i32 = 0x2004_0000;
 
 /// The bits of `jmmOptionalSupport`: all of them.
 const SUPPORTED: u32 = 0x1ff;
@@ -28,8 +30,14 @@ const UNAVAILABLE: i64 = -1;
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GetManagement(version: i32) -> *const c_void {
-    static TABLE: LazyLock<[Entry; 40]> = LazyLock::new(table);
-    if version == VERSION { TABLE.as_ptr().cast() } else { std::ptr::null() }
+    static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+        let mut entries = table().to_vec();
+        if release().management_version >= VERSION_4 {
+            entries.insert(9, entry(threads::total_allocated_bytes));
+        }
+        entries
+    });
+    if version == release().management_version { TABLE.as_ptr().cast() } else { std::ptr::null() }
 }
 
 /// `JmmInterface`, in the order of `jmm.h`.
@@ -37,7 +45,7 @@ fn table() -> [Entry; 40] {
     [
         Entry::RESERVED,
         Entry::RESERVED,
-        entry(|_: &mut Thread| Ok(VERSION)),
+        entry(|_: &mut Thread| Ok(release().management_version)),
         entry(optional_support),
         entry(threads::fill_infos),
         entry(memory::pools),
