@@ -78,7 +78,8 @@ public class Mutants {
         // Older versions have no `invokedynamic`, and the newest is the one that javac wrote.
         int version = VERSIONS[random.nextInt(VERSIONS.length)];
         bytes[7] = (byte) (version < 51 && new String(bytes, java.nio.charset.StandardCharsets.ISO_8859_1).contains("BootstrapMethods") ? 52 : version);
-        Span span = bodies.isEmpty() || random.nextInt(4) == 0 ? new Span(8, bytes.length - 8) : bodies.get(random.nextInt(bodies.size()));
+        // Before version 49 HotSpot holds names to rules that the specification has since dropped, so they stay intact.
+        Span span = bodies.isEmpty() || bytes[7] >= 49 && random.nextInt(4) == 0 ? new Span(8, bytes.length - 8) : bodies.get(random.nextInt(bodies.size()));
         int at = span.start + random.nextInt(span.length);
         switch (random.nextInt(5)) {
             case 0 -> bytes[at] ^= 1 << random.nextInt(8);

@@ -164,6 +164,12 @@ impl<'h> World<'h> {
         }
     }
 
+    /// Calls `visit` with every root slot that holds an object.
+    pub fn for_each_root_slot(&self, mut visit: impl FnMut(crate::RootSlot, Strength, crate::ObjRef)) {
+        let slots = self.core.roots.blocks().into_iter().flat_map(Block::occupied);
+        slots.for_each(|(slot, strength, object)| visit(slot, strength, object));
+    }
+
     /// Starts a collection. The pauses of a concurrent cycle take its id.
     pub(crate) fn begin(&self, kind: Kind, cause: Cause, reason: Option<Reason>) -> Record {
         let core = self.core;

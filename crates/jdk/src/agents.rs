@@ -48,6 +48,15 @@ pub(crate) fn start_all(thread: &mut Thread) -> Result<()> {
     })
 }
 
+/// Starts an agent that a tool has sent to the running VM as `jar` or `jar=options`.
+pub(crate) fn start_attached(thread: &mut Thread, agent: &str) -> Result<()> {
+    let (jar, options) = agent.split_once('=').map_or((agent, None), |(jar, options)| (jar, Some(options.as_ref())));
+    let module = thread.new_string("java.instrument")?;
+    ask(thread, "jdk/internal/module/Modules", "loadModule", "(Ljava/lang/String;)Ljava/lang/Module;", args![module])?;
+    append_to_class_path(thread, jar.as_ref())?;
+    start(thread, jar.as_ref(), "Agent-Class", "agentmain", options)
+}
+
 fn start(thread: &mut Thread, jar: &Path, attribute: &str, method: &str, options: Option<&OsStr>) -> Result<()> {
     let manifest = Manifest::of(thread, jar)?;
     let Some(class_name) = manifest.value(thread, attribute)? else {

@@ -31,6 +31,7 @@ mod stack;
 mod superseded;
 mod system;
 mod threads;
+mod tools;
 mod unsafe_access;
 
 pub use boot::{StartError, create_vm, destroy_vm, halt};

@@ -78,6 +78,10 @@ impl Library for OpenJdk {
         invoke::link_constant(thread, bootstrap)
     }
 
+    fn out_of_memory(&self, thread: &mut Thread, message: &str) {
+        crate::tools::out_of_memory(thread, message);
+    }
+
     fn set_thread_status(&self, thread: &Thread, java_thread: Obj<'_>, status: Status) {
         threads::set_status(thread, java_thread, status);
     }

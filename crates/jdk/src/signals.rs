@@ -1,15 +1,17 @@
 //! `jdk.internal.misc.Signal`. A handler only counts the signal; a thread of its own then runs the Java code.
 
-use std::cell::UnsafeCell;
+use std::cell::{LazyCell, UnsafeCell};
 use std::ffi::{CStr, c_char, c_int};
 use std::io::Write;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, SystemTime};
 
 use libc::{SIG_DFL, SIG_IGN, sighandler_t};
 use tenure_runtime::known::boot_class;
 use tenure_runtime::{Thread, args, vm};
 
-use crate::{management, threads};
+use crate::tools::counters::{self, Counters};
+use crate::{management, threads, tools};
 
 /// What the library passes in place of a handler, to have the signal dispatched in Java.
 const JAVA_HANDLER: sighandler_t = 2;
@@ -70,15 +72,30 @@ pub(crate) fn start() {
     if !vm().options.flags.reduce_signal_usage {
         exchange(libc::SIGQUIT, Some(address(count)));
     }
+    vm().observe(Box::new(tools::Cleaner));
     if let Err(error) = Thread::spawn("Signal Dispatch", threads::default_stack_size(), dispatch_forever) {
         tenure_runtime::exit_with(format_args!("cannot start the thread that handles signals: {error}"));
     }
 }
 
+/// Waits for a signal, for no longer than `patience`. It may also return early.
+fn wait(patience: Duration) {
+    let end = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + patience;
+    let end = libc::timespec { tv_sec: end.as_secs() as _, tv_nsec: end.subsec_nanos().into() };
+    // SAFETY: the semaphore is initialised.
+    unsafe { libc::sem_timedwait(ARRIVED.0.get(), &end) };
+}
+
+/// Between signals, the thread keeps the counters for tools up to date.
 fn dispatch_forever() {
+    let counters = LazyCell::new(Counters::create);
+    let mut patience = counters::PERIOD;
     loop {
-        // SAFETY: the semaphore is initialised. An interrupted wait only leads to an idle look at the counts.
-        unsafe { libc::sem_wait(ARRIVED.0.get()) };
+        wait(patience);
+        match &*counters {
+            Some(counters) => counters.refresh(),
+            None => patience = Duration::from_secs(u32::MAX.into()),
+        }
         for (signal, pending) in PENDING.iter().enumerate() {
             (0..pending.swap(0, Ordering::SeqCst)).for_each(|_| dispatch(signal as c_int));
         }
@@ -86,6 +103,9 @@ fn dispatch_forever() {
 }
 
 fn dispatch(signal: c_int) {
+    if signal == libc::SIGQUIT && tools::attach::answer_signal() {
+        return;
+    }
     let is_dispatched = threads::attach_system_thread("Signal Dispatcher").is_some_and(|thread| {
         let result = thread.scope(|thread| {
             if signal == libc::SIGQUIT {

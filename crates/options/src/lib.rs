@@ -58,7 +58,7 @@ fn split_once(bytes: &[u8], separator: u8) -> (&[u8], Option<&[u8]>) {
 }
 
 /// The candidate that `word` is most likely a misspelling of.
-fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // The distance is quadratic, and nothing that long is near a name.
     let word = Some(word).filter(|word| word.len() < 100)?.to_ascii_lowercase();
     let scored = candidates.into_iter().map(|name| (strsim::osa_distance(&word, &name.to_ascii_lowercase()), name));

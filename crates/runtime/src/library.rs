@@ -79,6 +79,9 @@ pub trait Library: Send + Sync {
     /// The value comes boxed, if it is primitive.
     fn link_constant(&self, thread: &mut Thread, bootstrap: &Bootstrap<'_>) -> Result<Value>;
 
+    /// The first `OutOfMemoryError` is about to be thrown.
+    fn out_of_memory(&self, thread: &mut Thread, message: &str);
+
     fn set_thread_status(&self, thread: &Thread, java_thread: Obj<'_>, status: Status);
 
     /// `None` if a virtual thread blocks its carrier when it waits for a monitor.

@@ -209,7 +209,7 @@ impl Thread {
                 exhausted.message()
             ));
         };
-        report_exhaustion(exhausted);
+        report_exhaustion(self, exhausted);
         let shared = shared[exhausted as usize].handle();
         self.scope(|thread| {
             let error = if matches!(exhausted, Exhausted::Heap | Exhausted::CollectionTime) {
@@ -265,18 +265,20 @@ impl Thread {
 }
 
 /// Does what the `...OnOutOfMemoryError` flags ask, the first time.
-fn report_exhaustion(exhausted: Exhausted) {
+fn report_exhaustion(thread: &mut Thread, exhausted: Exhausted) {
     static IS_REPORTED: AtomicBool = AtomicBool::new(false);
     if IS_REPORTED.swap(true, Ordering::Relaxed) {
         return;
     }
     let (flags, message) = (&vm().options.flags, exhausted.message());
+    vm().library.out_of_memory(thread, message);
     if flags.crash_on_out_of_memory_error {
         println!("Aborting due to java.lang.OutOfMemoryError: {message}");
         std::process::abort();
     }
     if flags.exit_on_out_of_memory_error {
         println!("Terminating due to java.lang.OutOfMemoryError: {message}");
+        vm().notify(|observer| observer.exiting());
         // SAFETY: always sound. Other threads are still running, so C's exit handlers must not.
         unsafe { libc::_exit(3) }
     }

@@ -1,11 +1,13 @@
 //! Checks of the predefined attributes (JVMS 4.7): their lengths, their indices, and that they are not repeated.
 
+use std::collections::HashSet;
+
 use super::pool::{Grammar, bad_index};
 use super::{Checker, flags, repeated};
 use crate::descriptor::Kind;
 use crate::error::{Result, require};
 use crate::reader::{Reader, counted_rows, rows};
-use crate::{Attributes, BootstrapMethod, Code, Constant, Name, ParseError, RecordComponent};
+use crate::{Attributes, BootstrapMethod, Code, Constant, LocalVariable, Name, ParseError, RecordComponent};
 
 /// The attributes that any declaration may have once.
 const COMMON: &[&str] = &[
@@ -123,8 +125,15 @@ impl<'c> Checker<'c> {
             }
         }
         if self.class.major >= 49 {
-            let twice = repeated(code.local_variables(self.pool), |row| (row.start, row.length, row.name, row.slot));
-            require!(twice.is_none(), "Duplicated LocalVariableTable attribute entry");
+            let mut variables = HashSet::new();
+            let is_new = |row: LocalVariable| variables.insert([row.start, row.length, row.name, row.slot]);
+            require!(code.local_variables(self.pool).all(is_new), "Duplicated LocalVariableTable attribute entry");
+            for body in code.attributes.all(self.pool, "LocalVariableTypeTable").filter(|_| !variables.is_empty()) {
+                let mut rows = table(Name::new("LocalVariableTypeTable"), body)?;
+                let matches =
+                    rows.all(|[start, length, name, _, slot]| variables.contains(&[start, length, name, slot]));
+                require!(matches, "LocalVariableTypeTable entry does not match any LocalVariableTable entry");
+            }
         }
         Ok(())
     }

@@ -29,14 +29,6 @@ impl<'a, H: Hierarchy<'a>> Verifier<'a, '_, H> {
             end = instruction.next as usize;
         }
         ensure!(end == code.bytes.len(), "Bad instruction at offset {end}");
-        for instruction in code.instructions() {
-            self.at = Some(instruction);
-            ensure!(instruction.targets().all(|target| starts.contains(target)), "Illegal target of jump or branch");
-            let is_subroutine = matches!(instruction.opcode, op::JSR | op::RET);
-            ensure!(!(is_subroutine && has_stack_maps), "Bad instruction: this class file version has no subroutines");
-            self.check_operand(method, instruction)?;
-        }
-        self.at = None;
         let malformed = |what: &str| Err(if has_stack_maps { Error::Format } else { Error::Verify }(what.to_owned()));
         if !code.handlers().all(|row| starts.bounds(row.start, row.end.into()) && starts.contains(row.target)) {
             return malformed("Illegal exception table range or handler");
@@ -44,6 +36,13 @@ impl<'a, H: Hierarchy<'a>> Verifier<'a, '_, H> {
         let mut variables = code.local_variables(self.pool).filter(|_| has_stack_maps);
         if !variables.all(|row| starts.bounds(row.start, u32::from(row.start) + u32::from(row.length))) {
             return malformed("Illegal local variable table range");
+        }
+        for instruction in code.instructions() {
+            self.at = Some(instruction);
+            ensure!(instruction.targets().all(|target| starts.contains(target)), "Illegal target of jump or branch");
+            let is_subroutine = matches!(instruction.opcode, op::JSR | op::RET);
+            ensure!(!(is_subroutine && has_stack_maps), "Bad instruction: this class file version has no subroutines");
+            self.check_operand(method, instruction)?;
         }
         Ok(starts)
     }

@@ -104,6 +104,7 @@ pub fn verify<'a, H: Hierarchy<'a>>(class: &'a ClassFile<'a>, hierarchy: &mut H)
     let mut verifier = Verifier { class, pool: class.pool(), hierarchy, types, own_fields: None, steps_left, at: None };
     match verifier.methods(class.major >= 50) {
         // JVMS 4.10 lets version 50, whose stack maps tools often left stale, fall back on inference.
+        Err(Error::Format(why)) if why.starts_with(stack_map::MALFORMED) => Err(Error::Format(why)),
         Err(Error::Verify(_) | Error::Format(_)) if class.major == 50 => verifier.methods(false),
         result => result,
     }

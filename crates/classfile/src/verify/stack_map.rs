@@ -7,8 +7,10 @@ use super::{Error, Hierarchy, Method, Result, Verifier, ensure};
 use crate::bytecode::op;
 use crate::reader::{Reader, Truncated};
 
+pub(super) const MALFORMED: &str = "StackMapTable format error";
+
 fn malformed<E>(why: &str) -> Error<E> {
-    Error::Format(format!("StackMapTable format error: {why}"))
+    Error::Format(format!("{MALFORMED}: {why}"))
 }
 
 impl<E> From<Truncated> for Error<E> {

@@ -157,7 +157,7 @@ fn direct_buffer(thread: &mut Thread, buffer: Option<Handle>) -> Result<Option<(
     Ok(buffer.filter(|&buffer| thread.is_instance(buffer, direct)).map(|buffer| (buffer, fields)))
 }
 
-pub(super) fn direct_buffer_address(thread: &mut Thread, buffer: Option<Handle>) -> Result<i64> {
+pub(crate) fn direct_buffer_address(thread: &mut Thread, buffer: Option<Handle>) -> Result<i64> {
     Ok(direct_buffer(thread, buffer)?.map_or(0, |(buffer, fields)| thread.load(buffer, fields.address)))
 }
 

@@ -25,10 +25,12 @@ use std::sync::LazyLock;
 
 use tenure_runtime::{Handle, Thread};
 
-pub(crate) use self::arrays::new_direct_buffer;
+pub(crate) use self::arrays::{direct_buffer_address, new_direct_buffer};
 pub use self::entry::Status;
 use self::entry::{Entry, cleanup, entry};
 pub use self::exceptions::describe as describe_exception;
+pub(crate) use self::references::is_global;
+
 use crate::release::release;
 
 /// Whether the VM implements this version of the interface.

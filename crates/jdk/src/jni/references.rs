@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tenure_heap::Root;
+use tenure_heap::{Root, RootSlot};
 use tenure_runtime::thread::{ScopeMark, WEAK_TAG};
 use tenure_runtime::{Handle, Result, Thread};
 
@@ -17,6 +17,10 @@ static GLOBALS: Mutex<FxHashMap<Reference, Root>> = Mutex::new(HashMap::with_has
 thread_local! {
     /// The scopes that `PushLocalFrame` has opened.
     static FRAMES: RefCell<Vec<ScopeMark>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(crate) fn is_global(slot: RootSlot) -> bool {
+    GLOBALS.lock().contains_key(&slot.address())
 }
 
 fn keep(root: Root, tag: usize) -> Reference {

@@ -14,7 +14,7 @@ use super::{UNAVAILABLE, millis};
 use crate::jni::entry::put;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pool {
+pub(crate) enum Pool {
     Eden = Snapshot::EDEN as isize,
     Survivor = Snapshot::SURVIVOR as isize,
     Old = Snapshot::OLD as isize,

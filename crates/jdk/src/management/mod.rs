@@ -13,11 +13,14 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-use tenure_runtime::{Handle, Result, Thread, throw, vm};
+use tenure_runtime::known::boot_class;
+use tenure_runtime::{Handle, Result, Thread, args, throw, vm};
 
 pub(crate) use self::dump::thread_dump;
+pub(crate) use self::memory::Pool;
 use crate::jni::entry::{Entry, FromC, entry, passed, put};
 use crate::release::release;
+use crate::tools::hprof;
 
 /// The version from which the total of allocated bytes is the tenth entry.
 const VERSION_4: i32 = 0x2004_0000;
@@ -167,6 +170,9 @@ fn reset_statistic(thread: &mut Thread, subject: usize, statistic: i32) -> Resul
     Ok(true)
 }
 
-fn dump_heap(thread: &mut Thread) -> Result<i32> {
-    throw!(thread, UnsupportedOperation, "Tenure does not write heap dumps; GC.class_histogram counts objects by class")
+fn dump_heap(thread: &mut Thread, file: Handle, live_only: bool) -> Result<i32> {
+    let Err(error) = hprof::dump(thread, thread.text(file).as_ref(), live_only) else { return Ok(0) };
+    let (class, message) = (boot_class(thread, "java/io/IOException")?, thread.new_string(&error.to_string())?);
+    let exception = thread.construct(class, "(Ljava/lang/String;)V", args![message])?;
+    Err(thread.throw_object(exception))
 }

@@ -133,10 +133,13 @@ pub(super) fn held_synchronizers(thread: &mut Thread) -> Result<Vec<(Handle, Han
         thread.mutator.collect(Cause::Diagnostic);
     }
     let mut held = Vec::new();
-    thread.inspect_heap("ThreadDump", |this, object| {
-        if rows::class(object.shape()).is_subtype_of(fields.class) {
-            held.extend(this.load_direct(object, fields.owner).map(|owner| (this.handle(object), owner)));
-        }
+    thread.inspect_heap("ThreadDump", |census| {
+        let this = census.thread;
+        census.for_each_object(|object| {
+            if rows::class(object.shape()).is_subtype_of(fields.class) {
+                held.extend(this.load_direct(object, fields.owner).map(|owner| (this.handle(object), owner)));
+            }
+        });
     });
     Ok(held)
 }

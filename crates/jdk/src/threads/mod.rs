@@ -85,6 +85,12 @@ pub(crate) fn name(thread: &Thread, java_thread: Handle) -> String {
     thread.load(java_thread, fields().name).map(|name| thread.text(name)).unwrap_or_default()
 }
 
+/// The name of `other`, which is stopped.
+pub(crate) fn name_of(thread: &Thread, other: &Thread) -> String {
+    // SAFETY: the field is a root.
+    unsafe { Handle::of_slot(other.object.as_ptr()) }.map(|object| name(thread, object)).unwrap_or_default()
+}
+
 pub(crate) fn is_interrupted(thread: &Thread, clear: bool) -> bool {
     let Some(object) = thread.carrier.get() else { return false };
     // SAFETY: the field is a root, and no safepoint comes before the last use.

@@ -7,7 +7,7 @@ use crate::{Result, refuse};
 const WITHOUT_EFFECT: &str = include_str!("without_effect.txt");
 
 /// Flags that ask for what Tenure does anyway, with the setting that does so.
-const ALREADY_SO: [(&str, bool); 12] = [
+const ALREADY_SO: [(&str, bool); 9] = [
     ("UnlockDiagnosticVMOptions", true),
     ("UnlockExperimentalVMOptions", true),
     ("UseCompressedOops", true),
@@ -16,9 +16,6 @@ const ALREADY_SO: [(&str, bool); 12] = [
     ("CompactStrings", true),
     ("OmitStackTraceInFastThrow", false),
     ("UseLargePages", false),
-    ("UsePerfData", false),
-    ("PerfDisableSharedMem", true),
-    ("DisableAttachMechanism", true),
     ("PrintGCCause", true),
 ];
 

@@ -133,7 +133,7 @@ impl Flag {
     }
 
     /// The option that gives the flag its value in `flags`, without `-XX:`.
-    fn spelling(&self, flags: &Flags) -> String {
+    pub fn spelling(&self, flags: &Flags) -> String {
         match self.value(flags) {
             Value::Bool(on) => format!("{}{}", if on { '+' } else { '-' }, self.name),
             value => format!("{}={value}", self.name),

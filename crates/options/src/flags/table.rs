@@ -298,6 +298,20 @@ flags! {
         /// Print the flags that options and ergonomics have set.
         PrintCommandLineFlags print_command_line_flags: bool = false;
     }
+    "Tools and heap dumps" {
+        /// Publish counters for `jps` and `jstat`, in `/tmp/hsperfdata_USER`.
+        UsePerfData use_perf_data: bool = true;
+        /// The same as `-UsePerfData`.
+        PerfDisableSharedMem perf_disable_shared_mem: bool = false;
+        /// Do not let `jcmd`, `jmap`, `jstack` or `jinfo` attach.
+        DisableAttachMechanism disable_attach_mechanism: bool = false;
+        /// Write a heap dump at the first `OutOfMemoryError`.
+        HeapDumpOnOutOfMemoryError heap_dump_on_out_of_memory_error: bool = false;
+        /// The file or folder for that dump; `%p` is the process id. By default it is `java_pid%p.hprof`.
+        HeapDumpPath heap_dump_path: String = String::new();
+        /// A shell command to run at the first `OutOfMemoryError`; `%p` is the process id.
+        OnOutOfMemoryError on_out_of_memory_error: String = String::new();
+    }
     "Checks and stress" {
         /// Check the arguments of each JNI call, and stop at a wrong one. `-Xcheck:jni` sets it.
         CheckJNICalls check_jni_calls: bool = false;

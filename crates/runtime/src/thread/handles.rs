@@ -84,6 +84,13 @@ impl Locals {
         work(unsafe { &mut *self.0.get() })
     }
 
+    /// The objects that the slots hold. The owner is the calling thread, or is stopped.
+    pub(super) fn objects(&self) -> Vec<ObjRef> {
+        self.with(|stack| {
+            stack.chunks.iter().flat_map(|chunk| chunk.iter()).take(stack.used).filter_map(Cell::get).collect()
+        })
+    }
+
     pub(super) fn visit(&mut self, visitor: &mut dyn RootVisitor) {
         let stack = self.0.get_mut();
         let slots = stack.chunks.iter_mut().flat_map(|chunk| chunk.iter_mut());

@@ -4,6 +4,7 @@
 //! and no collection can start. Whatever can reach a safepoint takes `&mut Thread`, so an [`Obj`], which borrows the
 //! thread, cannot be kept across one; a [`Handle`] can. No lock of Rust's is held across a safepoint.
 
+mod census;
 mod gate;
 mod handles;
 pub mod lock_stack;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 use tenure_heap::{Mutator, Obj, ObjRef, RootVisitor};
 
+pub use self::census::{Census, Holder};
 pub use self::gate::Gate;
 use self::handles::Locals;
 pub use self::handles::{Global, Handle, ScopeMark, WEAK_TAG};

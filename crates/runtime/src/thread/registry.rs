@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
-use tenure_heap::{Mutator, Obj};
+use tenure_heap::Mutator;
 
 use super::lock_stack::LockStack;
 use super::{CURRENT, Gate, Global, Handle, Peer, Thread, stack};
@@ -156,24 +156,5 @@ impl Thread {
     ) -> io::Result<std::thread::JoinHandle<()>> {
         let builder = std::thread::Builder::new().name(name.replace('\0', " "));
         builder.stack_size(stack_size.saturating_add(stack::RESERVE + stack::SLACK)).spawn(body)
-    }
-
-    /// Stops the world, and shows every object to `inspect`, as [`tenure_heap::World::for_each_object`] does.
-    pub fn inspect_heap(&mut self, operation: &'static str, mut inspect: impl FnMut(&Thread, Obj<'_>)) {
-        let this = std::ptr::from_mut(self);
-        // SAFETY: this thread does nothing else meanwhile.
-        self.mutator
-            .stop_the_world(operation, |world| world.for_each_object(|object| inspect(unsafe { &*this }, object)));
-    }
-
-    /// Stops the world, and shows every attached thread to `inspect`, which must not allocate in the heap.
-    pub fn inspect_all<R>(&mut self, operation: &'static str, inspect: impl FnOnce(&Thread, &[&Thread]) -> R) -> R {
-        let this = std::ptr::from_mut(self);
-        self.mutator.stop_the_world(operation, |world| {
-            // SAFETY: each mutator is the first field of a thread, and every thread but this one is stopped.
-            let (this, threads) =
-                unsafe { (&*this, world.mutators().map(|it| it.cast::<Thread>().as_ref()).collect::<Vec<_>>()) };
-            inspect(this, &threads)
-        })
     }
 }

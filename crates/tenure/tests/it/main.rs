@@ -5,9 +5,17 @@ mod mutants;
 mod programs;
 mod rules;
 mod support;
+mod tools;
 mod torture;
 
 fn main() -> std::process::ExitCode {
-    let trials = [launcher::trials(), mutants::trials(), programs::trials(), rules::trials(), torture::trials()];
+    let trials = [
+        launcher::trials(),
+        mutants::trials(),
+        programs::trials(),
+        rules::trials(),
+        tools::trials(),
+        torture::trials(),
+    ];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.into_iter().flatten().collect()).exit_code()
 }

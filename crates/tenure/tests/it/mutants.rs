@@ -18,6 +18,8 @@ pub fn trials() -> Vec<Trial> {
         let (ours, theirs) = (verdicts(tenure()), verdicts(jdk_tool("java")));
         let pairs = ours.succeeds().out.lines().zip(theirs.succeeds().out.lines());
         assert_eq!(pairs.clone().count(), COUNT);
-        assert_eq!(pairs.filter(|(ours, theirs)| ours != theirs).collect::<Vec<_>>(), []);
+        // A mutant that breaks two rules may be refused for either.
+        let is_accepted = |line: &str| line.ends_with("accepted");
+        assert_eq!(pairs.filter(|(ours, theirs)| is_accepted(ours) != is_accepted(theirs)).collect::<Vec<_>>(), []);
     })]
 }

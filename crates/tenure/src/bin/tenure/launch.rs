@@ -46,8 +46,7 @@ fn perform(thread: &mut Thread, launch: &Launch) -> Result<i32> {
         (Some(Report::ListModules), _) => helper(thread, "listModules", "()V", &[]).map(|_| 0),
         (Some(Report::DescribeModule(name)), _) => {
             let name = platform_string(thread, name)?;
-            let is_found = helper(thread, "describeModule", "(Ljava/lang/String;)Z", args![name])?;
-            Ok(i32::from(!bool::from(is_found)))
+            helper(thread, "describeModule", "(Ljava/lang/String;)V", args![name]).map(|_| 0)
         }
         // Booting has validated the modules; the other reports need no VM.
         (Some(_), _) => Ok(0),

@@ -1,0 +1,279 @@
+//! How each object is reached: the shortest of its strongest chains from a root.
+//!
+//! Objects that are reached the same way share a [`Chain`], which names classes and fields rather than objects. A step
+//! that repeats one of the last few is folded into it, so all the nodes of a list or a tree have one chain.
+//! So is a step between two nodes of one of the library's own collections.
+
+use std::collections::VecDeque;
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+use tenure_classfile::descriptor::{Kind, source_form};
+use tenure_heap::header::{ARRAY_DATA_OFFSET, REFERENCE_BYTES};
+use tenure_heap::{Obj, ReferenceKind};
+use tenure_runtime::class::rows;
+use tenure_runtime::thread::{Census, Holder};
+use tenure_runtime::{Class, Field, known};
+
+use crate::{jni, threads};
+
+/// How far back a repeated step is looked for.
+const FOLDING_DISTANCE: usize = 6;
+
+/// The weakest reference in a chain, strongest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Strength {
+    Strong,
+    Soft,
+    Weak,
+    Finalizable,
+    Phantom,
+}
+
+impl fmt::Display for Strength {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["strong", "soft", "weak", "awaiting finalization", "phantom"][*self as usize])
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step {
+    /// The root is a loaded class, of which the next step says more.
+    LoadedClass,
+    JniGlobal,
+    VmGlobal,
+    Local(usize),
+    JniLocal(usize),
+    Thread(usize),
+    /// The class that declares the field, and the field's index there.
+    Field(&'static Class, usize),
+    Element(&'static Class),
+    Constant(&'static Class),
+    ClassOf(&'static Class),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Chain(u32);
+
+struct Link {
+    before: Option<Chain>,
+    step: Step,
+    strength: Strength,
+}
+
+pub(crate) struct Graph<'a, 'w> {
+    census: &'a Census<'w>,
+    /// Every object, dead or alive, in address order. The other tables are indexed alike.
+    pub objects: Vec<Obj<'w>>,
+    /// `None` for an object that cannot be reached.
+    pub chains: Vec<Option<Chain>>,
+    /// The references to each object from roots and from live objects.
+    pub incoming: Vec<u32>,
+    links: Vec<Link>,
+    known_links: FxHashMap<(Option<Chain>, Step), Chain>,
+    /// The roots that each class that can be unloaded owns.
+    constants: FxHashMap<u32, Vec<Obj<'w>>>,
+    /// The reference fields of the instances of each class.
+    fields: FxHashMap<u32, Vec<&'static Field>>,
+}
+
+impl<'a, 'w> Graph<'a, 'w> {
+    pub fn new(census: &'a Census<'w>) -> Self {
+        let mut objects = Vec::new();
+        census.for_each_object(|object| objects.push(object));
+        objects.sort_by_key(|object| object.address());
+        let (chains, incoming) = (vec![None; objects.len()], vec![0; objects.len()]);
+        let (links, known_links, constants, fields) = Default::default();
+        let mut graph = Graph { census, objects, chains, incoming, links, known_links, constants, fields };
+        graph.trace();
+        graph
+    }
+
+    pub fn index_of(&self, object: Obj<'_>) -> Option<usize> {
+        self.objects.binary_search_by_key(&object.address(), |it| it.address()).ok()
+    }
+
+    fn roots(&mut self) -> Vec<(Step, Obj<'w>)> {
+        let (mut roots, census) = (Vec::new(), self.census);
+        census.for_each_root(|holder, object| {
+            let step = match holder {
+                Holder::Class(class) => return self.constants.entry(class.id.get()).or_default().push(object),
+                Holder::Global(_) if census.class_in(object).is_some() => Step::LoadedClass,
+                Holder::Global(slot) if jni::is_global(slot) => Step::JniGlobal,
+                Holder::Global(_) => Step::VmGlobal,
+                Holder::Frame(thread) | Holder::Monitor(thread) => Step::Local(thread),
+                Holder::Local(thread) => Step::JniLocal(thread),
+                Holder::Thread(thread) => Step::Thread(thread),
+            };
+            roots.push((step, object));
+        });
+        // Where an object has several roots, the first says the most.
+        roots.sort_by_key(|(step, _)| match step {
+            Step::LoadedClass => 0,
+            Step::JniLocal(_) | Step::VmGlobal => 2,
+            _ => 1,
+        });
+        roots
+    }
+
+    /// Breadth first, through all of one strength before any of the next.
+    fn trace(&mut self) {
+        let mut weaker: [Vec<_>; 5] = Default::default();
+        weaker[0] = self.roots().into_iter().map(|(step, object)| (None, step, object)).collect();
+        let (mut queue, mut edges) = (VecDeque::new(), Vec::new());
+        for strength in [Strength::Strong, Strength::Soft, Strength::Weak, Strength::Finalizable, Strength::Phantom] {
+            for (before, step, object) in std::mem::take(&mut weaker[strength as usize]) {
+                queue.extend(self.reach(before, step, strength, object));
+            }
+            while let Some(index) = queue.pop_front() {
+                self.edges(index, &mut edges);
+                for (step, needs, target) in edges.drain(..) {
+                    if needs > strength {
+                        weaker[needs as usize].push((self.chains[index], step, target));
+                    } else {
+                        queue.extend(self.reach(self.chains[index], step, strength, target));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Returns the object's index if this is the first way to it.
+    fn reach(&mut self, before: Option<Chain>, step: Step, strength: Strength, object: Obj<'w>) -> Option<usize> {
+        let index = self.index_of(object)?;
+        self.incoming[index] = self.incoming[index].saturating_add(1);
+        if self.chains[index].is_some() {
+            return None;
+        }
+        let is_repeat = |chain: &Chain| self.link(*chain).step == step && self.link(*chain).strength == strength;
+        let is_inner = matches!(step, Step::Field(class, field) if class.loader.is_boot() && class.id == object.shape() && !class.fields[field].is_static());
+        let repeated = before.filter(|&chain| is_inner && self.strength(chain) == strength);
+        let repeated = repeated.or_else(|| self.ancestry(before).take(FOLDING_DISTANCE).find(is_repeat));
+        self.chains[index] = repeated.or_else(|| {
+            Some(*self.known_links.entry((before, step)).or_insert_with(|| {
+                self.links.push(Link { before, step, strength });
+                Chain(self.links.len() as u32 - 1)
+            }))
+        });
+        Some(index)
+    }
+
+    fn link(&self, chain: Chain) -> &Link {
+        &self.links[chain.0 as usize]
+    }
+
+    fn ancestry(&self, chain: Option<Chain>) -> impl Iterator<Item = Chain> {
+        std::iter::successors(chain, |&chain| self.link(chain).before)
+    }
+
+    /// Appends what an object refers to. If it is dead, a target need not be an object.
+    fn edges(&mut self, index: usize, out: &mut Vec<(Step, Strength, Obj<'w>)>) {
+        let (object, thread) = (self.objects[index], self.census.thread);
+        let class = rows::class(object.shape());
+        // SAFETY: each offset is that of a reference, by the object's class.
+        let load = |offset| unsafe { thread.mutator.load(object, offset) };
+        if class.component().is_some_and(|component| !component.is_primitive()) {
+            let elements = (0..object.array_length() as usize)
+                .filter_map(|index| load(ARRAY_DATA_OFFSET + index * REFERENCE_BYTES));
+            out.extend(elements.map(|element| (Step::Element(class), Strength::Strong, element)));
+        }
+        let is_reference = |field: &&Field| field.kind == Kind::Reference;
+        let instance_fields = self.fields.entry(class.id.get()).or_insert_with(|| {
+            class
+                .ancestry()
+                .flat_map(|class| class.fields.all())
+                .filter(is_reference)
+                .filter(|it| !it.is_static())
+                .collect()
+        });
+        let described = self.census.class_in(object);
+        let statics =
+            described.into_iter().flat_map(|class| class.fields.all()).filter(is_reference).filter(|it| it.is_static());
+        for field in statics.chain(instance_fields.iter().copied()) {
+            let is_referent =
+                field.offset as usize == known().reference.referent.bytes() && field.class() == known().reference.class;
+            let strength = match class.reference_kind.filter(|_| is_referent) {
+                None => Strength::Strong,
+                Some(ReferenceKind::Soft) => Strength::Soft,
+                Some(ReferenceKind::Weak) => Strength::Weak,
+                Some(ReferenceKind::Final) => Strength::Finalizable,
+                Some(ReferenceKind::Phantom) => Strength::Phantom,
+            };
+            out.extend(
+                load(field.offset as usize).map(|target| (Step::Field(field.class(), field.index()), strength, target)),
+            );
+        }
+        if let Some((class, constants)) =
+            described.and_then(|class| Some((class, self.constants.get(&class.id.get())?)))
+        {
+            out.extend(
+                constants.iter().filter(|&&it| it != object).map(|&it| (Step::Constant(class), Strength::Strong, it)),
+            );
+        }
+        if !class.is_permanent {
+            out.push((Step::ClassOf(class), Strength::Strong, thread.get(class.mirror())));
+        }
+    }
+
+    /// For each object, whether it is unreachable and yet would be kept by reference counting.
+    pub fn leaked_by_counting(&mut self) -> Vec<bool> {
+        let mut is_leaked: Vec<_> = self.chains.iter().map(Option::is_none).collect();
+        let (mut counts, mut edges) = (vec![0u32; is_leaked.len()], Vec::new());
+        let mut dead_targets = |graph: &mut Self, index| {
+            graph.edges(index, &mut edges);
+            let targets =
+                edges.drain(..).filter(|edge| edge.1 == Strength::Strong).filter_map(|edge| graph.index_of(edge.2));
+            targets.filter(|&target| graph.chains[target].is_none()).collect::<Vec<_>>()
+        };
+        let mut dead: Vec<_> = (0..is_leaked.len()).filter(|&index| is_leaked[index]).collect();
+        dead.iter().flat_map(|&index| dead_targets(self, index)).for_each(|target| counts[target] += 1);
+        dead.retain(|&index| counts[index] == 0);
+        while let Some(index) = dead.pop() {
+            is_leaked[index] = false;
+            for target in dead_targets(self, index) {
+                counts[target] -= 1;
+                dead.extend((counts[target] == 0).then_some(target));
+            }
+        }
+        is_leaked
+    }
+
+    pub fn strength(&self, chain: Chain) -> Strength {
+        self.link(chain).strength
+    }
+
+    /// The steps by which `object` is reached, root first; none if it is dead.
+    pub fn chain(&self, object: Obj<'_>) -> Vec<String> {
+        self.index_of(object).and_then(|index| self.chains[index]).map_or_else(Vec::new, |chain| self.describe(chain))
+    }
+
+    pub fn describe(&self, chain: Chain) -> Vec<String> {
+        let mut steps: Vec<_> = self.ancestry(Some(chain)).map(|chain| self.link(chain).step).collect();
+        if let [.., Step::Field(class, field), Step::LoadedClass] = steps[..]
+            && class.fields[field].is_static()
+        {
+            steps.pop();
+        }
+        steps.into_iter().rev().map(|step| self.describe_step(step)).collect()
+    }
+
+    fn describe_step(&self, step: Step) -> String {
+        let name = |index: usize| threads::name_of(self.census.thread, self.census.threads[index]);
+        match step {
+            Step::LoadedClass => "a class that is never unloaded".into(),
+            Step::JniGlobal => "JNI global reference".into(),
+            Step::VmGlobal => "constant of a class, or another root of the VM".into(),
+            Step::Local(thread) => format!("local variable in thread \"{}\"", name(thread)),
+            Step::JniLocal(thread) => format!("JNI local reference in thread \"{}\"", name(thread)),
+            Step::Thread(thread) => format!("running thread \"{}\"", name(thread)),
+            Step::Field(class, index) => {
+                let field = &class.fields[index];
+                let name = field.name.to_str();
+                format!("{}{class}.{}", if field.is_static() { "static " } else { "" }, name.trim_start_matches(';'))
+            }
+            Step::Element(class) => format!("element of {}", source_form(class.name)),
+            Step::Constant(class) => format!("constant of {class}"),
+            Step::ClassOf(class) => format!("the class of an instance of {class}"),
+        }
+    }
+}

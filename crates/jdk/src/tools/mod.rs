@@ -1,0 +1,62 @@
+//! What the JDK's tools ask of a running VM: `jps` and `jstat` read its counters, and `jcmd`, `jmap`, `jstack` and
+//! `jinfo` attach to it and run commands.
+
+pub(crate) mod attach;
+pub(crate) mod commands;
+pub(crate) mod counters;
+pub(crate) mod graph;
+pub(crate) mod hprof;
+mod reports;
+mod why_alive;
+
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use tenure_runtime::{Observer, Thread, vm};
+
+/// Where tools look, whatever `java.io.tmpdir` says.
+const SHARED_FOLDER: &str = "/tmp";
+
+/// The files by which tools find the VM; `None` once they have been removed for good.
+static PUBLISHED: Mutex<Option<Vec<PathBuf>>> = Mutex::new(Some(Vec::new()));
+
+/// Has `create` make a file that is to be removed at exit, unless the process is exiting already.
+fn publish<T>(path: &Path, create: impl FnOnce() -> std::io::Result<T>) -> std::io::Result<T> {
+    let mut published = PUBLISHED.lock();
+    let paths = published.as_mut().ok_or(std::io::ErrorKind::Interrupted)?;
+    create().inspect(|_| paths.push(path.to_owned()))
+}
+
+/// Removes the files at exit.
+pub(crate) struct Cleaner;
+
+impl Observer for Cleaner {
+    fn exiting(&self) {
+        PUBLISHED.lock().take().into_iter().flatten().for_each(|path| _ = std::fs::remove_file(path));
+    }
+}
+
+fn own_user() -> libc::uid_t {
+    // SAFETY: always sound.
+    unsafe { libc::geteuid() }
+}
+
+/// Does what the flags ask at the first `OutOfMemoryError`.
+pub(crate) fn out_of_memory(thread: &mut Thread, message: &str) {
+    let (flags, pid) = (&vm().options.flags, std::process::id().to_string());
+    if flags.heap_dump_on_out_of_memory_error {
+        let mut path = PathBuf::from(flags.heap_dump_path.replace("%p", &pid));
+        if path.is_dir() || flags.heap_dump_path.is_empty() {
+            path.push(format!("java_pid{pid}.hprof"));
+        }
+        println!("java.lang.OutOfMemoryError: {message}");
+        print!("{}", hprof::dump_and_report(thread, &path, false, false));
+    }
+    if !flags.on_out_of_memory_error.is_empty() {
+        let command = flags.on_out_of_memory_error.replace("%p", &pid);
+        println!("#\n# java.lang.OutOfMemoryError: {message}\n#   Executing /bin/sh -c \"{command}\"...");
+        if let Err(error) = thread.blocking(|| std::process::Command::new("/bin/sh").args(["-c", &command]).status()) {
+            println!("#   It could not be started: {error}");
+        }
+    }
+}

@@ -1,0 +1,52 @@
+import java.lang.ref.SoftReference;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.util.ArrayList;
+import java.util.LinkedList;
+import java.util.List;
+
+/** Holds objects in several ways, says "ready", and waits for its input to end. With an argument it fills the heap. */
+public class Subject {
+    static class Item {
+        final long number;
+        Item partner;
+
+        Item(long number) {
+            this.number = number;
+        }
+    }
+
+    public static class Plugin {}
+
+    static final List<Item> LISTED = new LinkedList<>();
+    static final int[] LARGE = new int[1 << 20];
+    static SoftReference<Item> cached;
+    static Object plugin;
+
+    public static void main(String[] arguments) throws Exception {
+        LARGE[LARGE.length - 1] = 77;
+        for (int i = 0; i < 1_000; i++) {
+            LISTED.add(new Item(i));
+        }
+        cached = new SoftReference<>(new Item(-1));
+        URL classes = Subject.class.getProtectionDomain().getCodeSource().getLocation();
+        plugin = new URLClassLoader("plugins", new URL[] {classes}, null).loadClass("Subject$Plugin").getConstructor().newInstance();
+        Item local = new Item(-2);
+        for (List<long[]> hoard = new ArrayList<>(); arguments.length > 0; ) {
+            hoard.add(new long[1 << 16]);
+        }
+        System.gc();
+        dropCycle();
+        System.out.println("ready");
+        System.in.read();
+        System.out.println(local.number);
+    }
+
+    private static void dropCycle() {
+        Item one = new Item(-3);
+        one.partner = new Item(-4);
+        one.partner.partner = one;
+        plugin = new Object[] {plugin, one};
+        ((Object[]) plugin)[1] = null;
+    }
+}
