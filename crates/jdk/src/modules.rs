@@ -118,7 +118,8 @@ jvm! {
 
     fn JVM_GetSystemPackages(thread) -> Handle {
         let mut packages = vm().boot_loader.packages();
-        packages.retain(|package| package.has_classes());
+        // A package of proxies or other generated classes comes from nowhere, and is not a system package.
+        packages.retain(|it| it.has_classes() && (it.module().location.get().is_some() || boot_path::get().source_of(it.name).is_some()));
         thread.new_object_array(known().string.class, packages, |thread, package| thread.new_name(package.name))
     }
 }

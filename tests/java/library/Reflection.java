@@ -56,6 +56,7 @@ public class Reflection {
         show("array", () -> Array.newInstance(short.class, 2, 1));
         show("proxy", () -> ((IntUnaryOperator) Proxy.newProxyInstance(
                 null, new Class<?>[] {IntUnaryOperator.class}, (proxy, method, given) -> (int) given[0] * 2)).applyAsInt(21));
+        show("null among the packages", () -> java.util.Arrays.asList(Package.getPackages()).contains(null));
 
         MethodHandles.Lookup lookup = MethodHandles.lookup();
         MethodHandle length = lookup.findVirtual(CharSequence.class, "length", MethodType.methodType(int.class));
