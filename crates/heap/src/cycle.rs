@@ -12,8 +12,11 @@
 //! The background thread takes part in safepoints like a mutator, so a pause always finds it between two steps. A
 //! full collection abandons the cycle at any of them.
 
+use std::io;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -27,7 +30,7 @@ use crate::references::SoftPolicy;
 use crate::work::gang::Gang;
 use crate::work::safepoint::STOP;
 use crate::work::trace::Crew;
-use crate::{Cause, Config, Event, KB, MB, Span, World};
+use crate::{Cause, Config, Event, KB, MB, Span, World, os};
 
 /// The young bytes that one step scans, and the heap bytes whose marks one step clears.
 const SCAN_STEP: usize = 32 * KB;
@@ -72,6 +75,7 @@ pub struct Cycle {
     /// What mutators have remembered and handed over.
     handed: Mutex<Vec<Vec<u32>>>,
     gang: Gang,
+    thread: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Cycle {
@@ -82,6 +86,7 @@ impl Cycle {
             changed: Condvar::new(),
             marking: Mutex::new(None),
             handed: Mutex::default(),
+            thread: Mutex::default(),
             gang,
         }
     }
@@ -114,6 +119,26 @@ impl Cycle {
 
     pub fn shut_down(&self) {
         self.update(|status| status.is_closed = true);
+        // The background thread itself may let go of the heap's last handle, from a hook of the runtime.
+        let other = self.thread.lock().take().filter(|it| it.thread().id() != std::thread::current().id());
+        drop(other.map(JoinHandle::join));
+    }
+
+    pub fn start_thread(core: &Arc<Core>) -> io::Result<()> {
+        let (builder, shared) = (std::thread::Builder::new().name("GC Main Marker".into()), Arc::clone(core));
+        *core.cycle.thread.lock() = Some(builder.spawn(move || run_in_background(&shared))?);
+        Ok(())
+    }
+
+    /// Called as a pause ends, by the thread that ran it, which goes back to the program.
+    pub fn make_way(&self) {
+        if self.current().is_some() {
+            self.thread
+                .lock()
+                .iter()
+                .filter(|it| it.thread().id() != std::thread::current().id())
+                .for_each(os::steer_away);
+        }
     }
 
     fn update(&self, change: impl FnOnce(&mut Status)) {
@@ -188,7 +213,7 @@ struct Driver<'a> {
     word: &'a AtomicU32,
 }
 
-pub fn run_in_background(core: &Core) {
+fn run_in_background(core: &Core) {
     let Some(plan) = core.plan.concurrent() else { return };
     let word = AtomicU32::new(0);
     core.safepoint.join(Participant::Background(NonNull::from(&word)));
@@ -197,6 +222,7 @@ pub fn run_in_background(core: &Core) {
     while driver.sleep(timeout, |status| status.current.is_none()) {
         if let Some(id) = core.cycle.current() {
             driver.run(id);
+            os::roam();
         } else if plan.is_cycle_due(core) {
             let mut world = core.stop(&word, plan.cycle_operation(Kind::InitialMark));
             if core.cycle.current().is_none() && plan.is_cycle_due(core) {

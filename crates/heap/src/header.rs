@@ -65,6 +65,17 @@ pub(crate) const fn older(header: u64) -> u64 {
 }
 
 #[inline(always)]
+pub(crate) const fn is_as_old_as(header: u64, age: u8) -> bool {
+    header as u8 & MAX_AGE << AGE_SHIFT >= age << AGE_SHIFT
+}
+
+/// Whether the object has been forwarded, if only to itself.
+#[inline(always)]
+pub(crate) const fn is_claimed(header: u64) -> bool {
+    header & (SELF_FORWARDED | LOCK_MASK) >= FORWARDED
+}
+
+#[inline(always)]
 pub(crate) const fn is_forwarded(header: u64) -> bool {
     header & LOCK_MASK == FORWARDED
 }

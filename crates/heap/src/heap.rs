@@ -3,12 +3,11 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::cycle::{self, Cycle};
+use crate::cycle::Cycle;
 use crate::event::Snapshot;
 use crate::os::{self, Mapping};
 use crate::pause::Participant;
@@ -19,10 +18,11 @@ use crate::stats::Stats;
 use crate::tables::layouts::Registry;
 use crate::tables::{Tables, cards};
 use crate::work::gang::Gang;
+use crate::work::pager::Pager;
 use crate::work::safepoint::Safepoint;
 use crate::{
     Address, Barriers, CollectorStats, Config, Encoding, Event, MB, Obj, Pool, RootSlot, Runtime, Shape, ShapeId,
-    Strength,
+    Strength, header,
 };
 
 /// No heap lies below this address, which leaves references the same room for a boot space under every setting.
@@ -72,6 +72,7 @@ pub(crate) struct Core {
     pub soft_clock: Mutex<SoftClock>,
     pub safepoint: Safepoint<Participant>,
     pub gang: Gang,
+    pub pager: Pager,
     pub cycle: Cycle,
     pub stats: Mutex<Stats>,
     epoch: Instant,
@@ -102,7 +103,6 @@ impl Core {
 /// A garbage-collected heap. A process may have several.
 pub struct Heap {
     core: Arc<Core>,
-    background: Option<JoinHandle<()>>,
 }
 
 /// Finds `bytes` of address space that references can reach, with the finest alignment that allows it.
@@ -145,6 +145,8 @@ impl Heap {
             format!("the object alignment is {alignment}, and must be a power of two from 8 to {LARGEST_ALIGNMENT}")
         } else if !region.is_power_of_two() || !(MB / 16..=32 * MB).contains(&region) {
             format!("the region size is {region} bytes, and must be a power of two from 64 KB to 32 MB")
+        } else if config.max_tenuring_threshold > header::MAX_AGE + 1 {
+            "the tenuring threshold must be at most 16".into()
         } else if config.survivor_ratio == 0 {
             "the survivor ratio must be at least 1".into()
         } else {
@@ -171,6 +173,7 @@ impl Heap {
             soft_clock: Mutex::new(SoftClock::new(&config)),
             safepoint: Safepoint::new(),
             gang: Gang::new("GC Thread", config.parallel_threads, config.dynamic_threads),
+            pager: Pager::default(),
             cycle: Cycle::new(&config),
             stats: Mutex::new(Stats::new(config.collectors, &plan.snapshot())),
             plan,
@@ -181,11 +184,10 @@ impl Heap {
             memory,
             _side_tables: side_tables,
         });
-        let background = core.config.collectors.is_concurrent().then(|| {
-            let core = Arc::clone(&core);
-            std::thread::Builder::new().name("GC Main Marker".into()).spawn(move || cycle::run_in_background(&core))
-        });
-        Ok(Self { core, background: background.transpose()? })
+        if core.config.collectors.is_concurrent() {
+            Cycle::start_thread(&core)?;
+        }
+        Ok(Self { core })
     }
 
     #[inline]
@@ -302,9 +304,5 @@ impl Heap {
 impl Drop for Heap {
     fn drop(&mut self) {
         self.core.cycle.shut_down();
-        // The background thread itself may let go of the last handle, from a hook of the runtime.
-        if let Some(background) = self.background.take().filter(|it| it.thread().id() != std::thread::current().id()) {
-            drop(background.join());
-        }
     }
 }

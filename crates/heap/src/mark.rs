@@ -12,7 +12,7 @@ use crate::references::{self, Discovered, Reach, SoftPolicy};
 use crate::tables::Tables;
 use crate::tables::layouts::{self, Form, Layout};
 use crate::work::trace::{Bulk, Crew, SHORT_ARRAY, Stack, Task, Tracer};
-use crate::{Address, ObjRef, RootVisitor, ShapeId, Span, Strength, World, header};
+use crate::{Address, Encoding, ObjRef, RootVisitor, ShapeId, Span, Strength, World, header};
 
 /// The work that a marking has yet to do, which outlasts its workers.
 #[derive(Default)]
@@ -35,10 +35,10 @@ pub struct Marker<'a> {
     core: &'a Core,
 }
 
-/// The task for a field value, and whether it is needed.
+/// The task that a field value needs, if any.
 #[inline(always)]
-fn task_for(tables: &Tables, narrow: u32) -> (Task, bool) {
-    (Task::at(tables.encoding.address(narrow as usize)), tables.is_unmarked(narrow))
+fn task_for(tables: &Tables, narrow: u32) -> Option<Task> {
+    tables.is_unmarked(narrow).then(|| Task::at(tables.encoding.address(narrow as usize)))
 }
 
 impl<'a> Marker<'a> {
@@ -48,8 +48,9 @@ impl<'a> Marker<'a> {
 
     #[inline(always)]
     pub fn push(&mut self, narrow: u32) {
-        let (task, wanted) = task_for(&self.tables, narrow);
-        self.backlog.stack.push_if(task, wanted);
+        if let Some(task) = task_for(&self.tables, narrow) {
+            self.backlog.stack.push(task);
+        }
     }
 
     pub fn push_object(&mut self, object: ObjRef) {
@@ -64,18 +65,22 @@ impl<'a> Marker<'a> {
     }
 
     #[inline(always)]
-    fn scan(&mut self, object: ObjRef, layout: &Layout, discovers: bool) {
+    fn scan(&mut self, tables: &Tables, object: ObjRef, layout: &Layout, discovers: bool) {
         if !layout.live.load(Relaxed)
             && let Some(shape) = ShapeId::new(header::shape(object.header()))
         {
             self.revive(shape);
         }
         if layout.form == Form::Plain {
-            let tables = &self.tables;
-            self.backlog.stack.push_fields(layout.mask, |offset| task_for(tables, object.slot(offset).load()));
+            self.scan_plain(tables, object, layout);
         } else if layout.form != Form::PrimitiveArray {
             self.scan_rare(object, layout, discovers);
         }
+    }
+
+    #[inline(always)]
+    fn scan_plain(&mut self, tables: &Tables, object: ObjRef, layout: &Layout) {
+        self.backlog.stack.push_fields(layout.near, |offset| task_for(tables, object.slot(offset).load()));
     }
 
     #[inline(never)]
@@ -105,7 +110,8 @@ impl<'a> Marker<'a> {
 
     /// Takes every object that starts in `span` as a root, and returns the end of the last.
     pub fn scan_as_roots(&mut self, span: Span) -> Address {
-        self.tables.walk(span, |object, layout, _| self.scan(object, layout, false))
+        let tables = self.tables;
+        tables.walk(span, |object, layout, _| self.scan(&tables, object, layout, false))
     }
 }
 
@@ -116,16 +122,24 @@ impl Tracer for Marker<'_> {
     }
 
     #[inline(always)]
-    fn target(&self, object: Address) -> Address {
+    fn tables(&self) -> Tables {
+        self.tables
+    }
+
+    #[inline(always)]
+    fn target(_: Encoding, object: Address) -> Address {
         object
     }
 
     #[inline(always)]
-    fn visit<const SHARED: bool>(&mut self, address: Address) {
-        let (object, encoding) = (ObjRef::at(address), self.tables.encoding);
-        let (layout, size) = self.tables.measure(object);
-        if self.tables.bitmap.mark::<SHARED>(encoding.granule(address), size >> encoding.shift) {
-            self.scan(object, layout, true);
+    fn visit<const SHARED: bool>(&mut self, tables: &Tables, _: Address, object: ObjRef) {
+        let (granule, layout) = (tables.encoding.granule(object.address()), tables.layouts.of(object.header()));
+        if layout.form == Form::Plain && layout.live.load(Relaxed) {
+            if tables.bitmap.mark_small::<SHARED>(granule, layout.size as usize >> tables.encoding.shift) {
+                self.scan_plain(tables, object, layout);
+            }
+        } else if tables.bitmap.mark::<SHARED>(granule, tables.measure(object).1 >> tables.encoding.shift) {
+            self.scan(tables, object, layout, true);
         }
     }
 

@@ -1,6 +1,8 @@
 //! What the heap asks of the kernel and the processor.
 
 use std::io;
+use std::os::unix::thread::JoinHandleExt;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crate::{Address, MB, Span};
@@ -47,11 +49,6 @@ impl Mapping {
         self.advise(span, libc::MADV_DONTNEED);
     }
 
-    /// Takes the page faults of `span` now, without changing its contents.
-    pub fn populate(&self, span: Span) {
-        self.advise(span, libc::MADV_POPULATE_WRITE);
-    }
-
     fn advise(&self, span: Span, advice: i32) {
         let pages = Span { start: span.start.align_up(PAGE), end: span.end.align_down(PAGE) }.within(self.0);
         if !pages.is_empty() {
@@ -66,6 +63,43 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is this value's own mapping.
         unsafe { libc::munmap(self.0.start.as_ptr(), self.0.bytes()) };
+    }
+}
+
+/// Takes the page faults of `span` now.
+pub fn populate(span: Span) {
+    let start = span.start.align_down(PAGE);
+    // SAFETY: this changes no contents, and fails on what is not mapped. An old kernel may decline it.
+    unsafe { libc::madvise(start.as_ptr(), span.end - start, libc::MADV_POPULATE_WRITE) };
+}
+
+/// The processors that the process may use.
+fn processors() -> Option<libc::cpu_set_t> {
+    // SAFETY: the set is plain data, which the call fills.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        (libc::sched_getaffinity(libc::getpid(), size_of_val(&set), &mut set) == 0).then_some(set)
+    }
+}
+
+/// Keeps a thread off the caller's processor until it calls [`roam`]. Some schedulers wake a thread where its waker
+/// runs, however idle the other processors are, and it would then take turns with the thread that it came to help.
+pub fn steer_away(thread: &JoinHandle<()>) {
+    let Some(mut others) = processors() else { return };
+    // SAFETY: the handle keeps the thread's id valid. An empty set is refused, which is as it should be.
+    unsafe {
+        if let Ok(own @ ..1024) = usize::try_from(libc::sched_getcpu()) {
+            libc::CPU_CLR(own, &mut others);
+            libc::pthread_setaffinity_np(thread.as_pthread_t(), size_of_val(&others), &others);
+        }
+    }
+}
+
+/// Lets the calling thread run on any of the process's processors again.
+pub fn roam() {
+    if let Some(all) = processors() {
+        // SAFETY: the call only reads the set.
+        unsafe { libc::sched_setaffinity(0, size_of_val(&all), &all) };
     }
 }
 
@@ -93,6 +127,24 @@ pub fn prefetch(address: Address) {
     let _ = address;
 }
 
+/// Prefetches ahead of a scan that goes up through memory by steps too uneven for the processor to foresee.
+#[derive(Default)]
+pub struct Lookahead(Address);
+
+impl Lookahead {
+    const DISTANCE: usize = 1536;
+    const BURST: usize = 8 * CACHE_LINE;
+
+    #[inline(always)]
+    pub fn pass(&mut self, address: Address) {
+        if address + Self::DISTANCE > self.0 {
+            let start = self.0.max(address);
+            (0..Self::BURST).step_by(CACHE_LINE).for_each(|offset| prefetch(start + offset));
+            self.0 = start + Self::BURST;
+        }
+    }
+}
+
 /// `count_ones` in one instruction, which Rust's baseline for x86-64 leaves out.
 #[inline(always)]
 pub fn popcount(word: u64) -> usize {
@@ -107,6 +159,28 @@ pub fn popcount(word: u64) -> usize {
     {
         word.count_ones() as usize
     }
+}
+
+/// Runs a hot loop, which must be inlined here, compiled for x86-64-v3 if the processor is that recent.
+#[inline(always)]
+pub fn with_best_instructions<S: ?Sized, R>(state: &mut S, body: impl FnOnce(&mut S) -> R) -> R {
+    #[inline(never)]
+    fn plain<S: ?Sized, R>(state: &mut S, body: impl FnOnce(&mut S) -> R) -> R {
+        body(state)
+    }
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx2,bmi1,bmi2")]
+        fn recent<S: ?Sized, R>(state: &mut S, body: impl FnOnce(&mut S) -> R) -> R {
+            body(state)
+        }
+        use std::arch::is_x86_feature_detected as has;
+        if has!("avx2") && has!("bmi1") && has!("bmi2") {
+            // SAFETY: the processor has those features.
+            return unsafe { recent(state, body) };
+        }
+    }
+    plain(state, body)
 }
 
 pub fn processor_is_supported() -> bool {

@@ -214,6 +214,7 @@ impl Drop for World<'_> {
     fn drop(&mut self) {
         self.pause.ended = self.core.now();
         self.core.report(&Event::Pause(&self.pause));
+        self.core.cycle.make_way();
         self.core.safepoint.resume();
     }
 }

@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::os::Mapping;
-use crate::{Address, Span};
+use crate::os::{HUGE_PAGE, Mapping};
+use crate::work::pager::Pager;
+use crate::{Address, MB, Span};
 
 /// Memory that has just been handed to one thread.
 pub struct Block {
@@ -18,12 +19,21 @@ pub struct Space {
     end: AtomicUsize,
     /// Everything above both this and the top reads as zero.
     written: AtomicUsize,
+    /// The pager has been asked for everything below this.
+    requested: AtomicUsize,
+}
+
+impl Block {
+    /// Whether it reaches into another megabyte, which is often enough for a plan to look ahead.
+    pub fn is_milestone(&self) -> bool {
+        self.span.start.align_down(MB) != self.span.end.align_down(MB)
+    }
 }
 
 impl Space {
     pub fn new(reserved: Span, capacity: usize) -> Self {
-        let [top, end, written] = [reserved.start, reserved.start + capacity, reserved.start].map(|at| at.0.into());
-        Self { reserved, top, end, written }
+        let [top, written, requested] = [reserved.start.0; 3].map(AtomicUsize::new);
+        Self { reserved, top, end: (reserved.start + capacity).0.into(), written, requested }
     }
 
     pub fn reserved(&self) -> Span {
@@ -45,6 +55,15 @@ impl Space {
     /// The part that has ever been handed out, whose pages are therefore present.
     pub fn touched(&self) -> Span {
         Span { start: self.reserved.start, end: self.used().end.max(Address(self.written.load(Relaxed))) }
+    }
+
+    /// Has the pager fault in the pages of `span`, unless it has been asked for those or higher ones before.
+    pub fn prefault(&self, span: Span, pager: &Pager) {
+        let end = span.end.align_up(HUGE_PAGE).min(self.committed().end);
+        if !span.is_empty() && end.0 > self.requested.load(Relaxed) {
+            let start = Address(self.requested.fetch_max(end.0, Relaxed)).max(span.start).min(end);
+            pager.request(Span { start, end });
+        }
     }
 
     /// Up to `wanted` bytes, if `least` are left.
@@ -89,5 +108,6 @@ impl Space {
     pub fn release_from(&self, start: Address, memory: &Mapping) {
         memory.release(Span { start, end: self.committed().end.max(start) });
         self.written.fetch_min(start.0, Relaxed);
+        self.requested.fetch_min(start.0, Relaxed);
     }
 }

@@ -12,7 +12,7 @@ pub use layout::dense_prefix;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::os::popcount;
+use crate::os::{self, Lookahead, popcount};
 use crate::pause::Record;
 use crate::tables::bitmap::{WORD, below};
 use crate::tables::{Tables, zones};
@@ -51,12 +51,14 @@ impl Forwarder {
     }
 
     /// Updates the references in a chunk's objects and records their new starts. Returns where they will lie.
+    #[inline(always)]
     fn update(&self, chunk: Span) -> Span {
         let tables = self.tables;
         let start = self.new_address(chunk.start);
-        let mut end = start;
+        let (mut end, mut lookahead) = (start, Lookahead::default());
         for run in tables.bitmap.runs(chunk, true) {
             tables.walk(run, |object, layout, size| {
+                lookahead.pass(object.address());
                 layout.slots(object, |slot| {
                     let narrow = slot.load();
                     if narrow >= self.first_moved {
@@ -174,7 +176,11 @@ impl Compaction {
         let vacated: Vec<_> = chunks.iter().map(|_| AtomicBool::new(false)).collect();
         core.gang.for_each(&mut forwarders, chunks.len(), |forwarder, index| {
             let (chunk, earlier) = (chunks[index], &chunks[..index]);
-            let target = forwarder.update(chunk);
+            let target = os::with_best_instructions(
+                forwarder,
+                #[inline(always)]
+                |it| it.update(chunk),
+            );
             let overwritten = earlier.partition_point(|other| other.end <= target.start)
                 ..earlier.partition_point(|other| other.start < target.end);
             for other in overwritten {

@@ -24,7 +24,7 @@ use crate::references::{self, SoftPolicy};
 use crate::tables::remsets::Remsets;
 use crate::tables::zones;
 use crate::work::trace::{Crew, Task, Tracer};
-use crate::{ObjRef, Span, World, header};
+use crate::{Address, ObjRef, Span, World, header};
 
 /// One evacuation, as a plan orders it.
 pub struct Evacuation<'a> {
@@ -38,8 +38,16 @@ pub struct Evacuation<'a> {
     /// Objects of this age are promoted.
     pub threshold: u8,
     pub workers: usize,
-    /// For a heap of regions.
-    pub remsets: Option<Remsets>,
+    pub geography: Geography,
+}
+
+/// How references into the collected zones are told from others.
+#[derive(Clone, Copy)]
+pub enum Geography {
+    /// All that is young is collected, and lies from this address up.
+    Contiguous { young: Address },
+    /// By the flags of their zones.
+    Regions(Remsets),
 }
 
 /// What an evacuation did.
@@ -88,10 +96,9 @@ struct Shared<'a> {
 
 impl Evacuation<'_> {
     pub fn run(&self, world: &World<'_>, record: &mut Record) -> Outcome {
-        if self.remsets.is_some() {
-            self.run_with::<true>(world, record)
-        } else {
-            self.run_with::<false>(world, record)
+        match self.geography {
+            Geography::Contiguous { .. } => self.run_with::<false>(world, record),
+            Geography::Regions(_) => self.run_with::<true>(world, record),
         }
     }
 

@@ -3,14 +3,15 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::buffer::{Buffer, Generation};
-use super::{Outcome, Shared};
+use super::{Geography, Outcome, Shared};
 use crate::address::Slot;
+use crate::os::Lookahead;
 use crate::references::{Discovered, Reach};
 use crate::tables::layouts::{self, Form, Layout};
 use crate::tables::remsets::Remsets;
-use crate::tables::{Tables, zones};
+use crate::tables::{Tables, cards, zones};
 use crate::work::trace::{Bulk, SHORT_ARRAY, Stack, Task, Tracer};
-use crate::{Address, ObjRef, RootVisitor, Span, Strength, header};
+use crate::{Address, Encoding, ObjRef, RootVisitor, Span, Strength, header};
 
 /// Small objects are copied in whole steps of this size, so a buffer must have this much to spare.
 const STEP: usize = 32;
@@ -22,50 +23,61 @@ pub struct Evacuator<'a, const REGIONS: bool> {
     /// By generation.
     buffers: [Buffer; 2],
     threshold: u8,
-    bystanders: Bystanders,
+    filter: Filter,
     discovered: Discovered,
     outcome: Outcome,
     shared: &'a Shared<'a>,
 }
 
-/// Takes note of references to the regions that are not collected now, but may be freed or collected later.
-struct Bystanders {
+/// Decides which slots need a task. Under G1 it also takes note of references to the regions that are not collected
+/// now, but may be freed or collected later.
+struct Filter {
+    tables: Tables,
+    /// Without regions, the references from this one up are young.
+    first_young: u32,
     remsets: Option<Remsets>,
     sightings: Vec<u32>,
 }
 
-impl Bystanders {
+impl Filter {
     #[inline(never)]
-    fn note(&mut self, tables: &Tables, slot: Slot, narrow: u32, flags: u8) {
+    fn note(&mut self, slot: Slot, narrow: u32, flags: u8) {
         if let Some(remsets) = self.remsets.filter(|_| flags & zones::TRACKED != 0) {
             return remsets.add(slot, narrow);
         }
-        tables.zones.note_seen(narrow);
-        if tables.zones.flags_at(slot.0) & zones::YOUNG == 0 {
-            tables.cards.dirty(slot);
+        self.tables.zones.note_seen(narrow);
+        if self.tables.zones.flags_at(slot.0) & zones::YOUNG == 0 {
+            self.tables.cards.dirty(slot);
             self.sightings.push(narrow);
         }
     }
 
-    /// Whether a slot that holds `narrow` must become a task.
     #[inline(always)]
-    fn is_collected<const REGIONS: bool>(&mut self, tables: &Tables, slot: Slot, narrow: u32) -> bool {
-        let flags = tables.zones.flags(narrow);
-        if REGIONS && flags & (zones::TRACKED | zones::WATCHED) != 0 {
-            self.note(tables, slot, narrow, flags);
+    fn is_young<const REGIONS: bool>(&self, tables: &Tables, narrow: u32) -> bool {
+        if REGIONS { tables.zones.flags(narrow) & zones::YOUNG != 0 } else { narrow >= self.first_young }
+    }
+
+    /// The task that a slot which holds `narrow`, and has not been updated, needs.
+    #[inline(always)]
+    fn task_for<const REGIONS: bool>(&mut self, tables: &Tables, slot: Slot, narrow: u32) -> Option<Task> {
+        if !REGIONS {
+            return (narrow >= self.first_young).then_some(Task::at(slot.0));
         }
-        flags & zones::COLLECTED != 0
+        let flags = tables.zones.flags(narrow);
+        if flags & zones::COLLECTED != 0 {
+            return Some(Task::at(slot.0));
+        }
+        if flags & (zones::TRACKED | zones::WATCHED) != 0 {
+            self.note(slot, narrow, flags);
+        }
+        None
     }
 }
 
-/// Where an object whose header is `header` has gone, if anywhere.
+/// Where an object that a worker has claimed is now.
 #[inline(always)]
-fn destination(narrow: u32, header: u64) -> Option<u32> {
-    if header::is_forwarded(header) {
-        Some(header::payload(header))
-    } else {
-        (header & header::SELF_FORWARDED != 0).then_some(narrow)
-    }
+fn destination(narrow: u32, header: u64) -> u32 {
+    if header::is_forwarded(header) { header::payload(header) } else { narrow }
 }
 
 /// Replaces a header, or returns the one that another worker has put there first.
@@ -98,12 +110,17 @@ fn copy<const OVERSHOOT: bool>(from: Address, to: Address, bytes: usize) {
 
 impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     pub(super) fn new(shared: &'a Shared<'a>) -> Self {
+        let tables = shared.core.tables;
+        let (first_young, remsets) = match shared.order.geography {
+            Geography::Contiguous { young } => (tables.encoding.granule(young) as u32, None),
+            Geography::Regions(remsets) => (0, Some(remsets)),
+        };
         Self {
-            tables: shared.core.tables,
+            tables,
             stack: Stack::default(),
             buffers: [Generation::Young, Generation::Old].map(Buffer::new),
             threshold: shared.order.threshold,
-            bystanders: Bystanders { remsets: shared.order.remsets, sightings: Vec::new() },
+            filter: Filter { tables, first_young, remsets, sightings: Vec::new() },
             discovered: Discovered::default(),
             outcome: Outcome::default(),
             shared,
@@ -112,7 +129,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
 
     pub fn finish(mut self) -> Outcome {
         let [_, promoted] = self.buffers.each_mut().map(|buffer| buffer.retire(self.shared.order.destinations));
-        Outcome { promoted, sightings: self.bystanders.sightings, ..self.outcome }
+        Outcome { promoted, sightings: self.filter.sightings, ..self.outcome }
     }
 
     /// Notes that a root refers to `object`, and returns the flags of its zone.
@@ -126,43 +143,76 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     }
 
     #[inline(always)]
-    fn generation_for(&self, narrow: u32, header: u64) -> Generation {
-        let is_old = REGIONS && self.tables.zones.flags(narrow) & zones::YOUNG == 0;
-        if is_old || header::age(header) >= self.threshold { Generation::Old } else { Generation::Young }
+    fn generation_for(&self, tables: &Tables, from: ObjRef, header: u64) -> Generation {
+        let is_old = REGIONS && !self.filter.is_young::<REGIONS>(tables, tables.encoding.encode(Some(from)));
+        if header::is_as_old_as(header, self.threshold) || is_old { Generation::Old } else { Generation::Young }
     }
 
-    /// Where an object in a collected zone is from now on.
+    /// Where an object in a collected zone is from now on, and whether that is young.
     #[inline(always)]
-    fn forward<const SHARED: bool>(&mut self, narrow: u32) -> u32 {
-        let encoding = self.tables.encoding;
-        let from = encoding.object(narrow);
+    fn forward<const SHARED: bool>(&mut self, tables: &Tables, from: ObjRef) -> (u32, bool) {
         let header = from.header();
-        if let Some(moved) = destination(narrow, header) {
-            return moved;
-        }
-        let layout = self.tables.layouts.of(header);
-        let size = layout.size_of(from, header, encoding);
-        let generation = self.generation_for(narrow, header);
+        let moved = if header::is_claimed(header) {
+            destination(tables.encoding.encode(Some(from)), header)
+        } else {
+            let layout = tables.layouts.of(header);
+            // Plain objects get a copy of the fast path for each generation, with nothing left to test.
+            let size = || layout.size_of(from, header, tables.encoding);
+            let copied = match (layout.form == Form::Plain, self.generation_for(tables, from, header)) {
+                (true, Generation::Old) => {
+                    self.copy::<SHARED>(tables, from, header, layout, layout.size as usize, true, Generation::Old)
+                }
+                (true, young) => self.copy::<SHARED>(tables, from, header, layout, layout.size as usize, true, young),
+                (false, generation) => self.copy::<SHARED>(tables, from, header, layout, size(), false, generation),
+            };
+            if let Some(copied) = copied {
+                return copied;
+            }
+            self.forward_slowly(from)
+        };
+        (moved, self.filter.is_young::<REGIONS>(tables, moved))
+    }
+
+    /// Copies an object, unless its buffer is full or another worker is quicker.
+    #[inline(always)]
+    fn copy<const SHARED: bool>(
+        &mut self,
+        tables: &Tables,
+        from: ObjRef,
+        header: u64,
+        layout: &Layout,
+        size: usize,
+        is_plain: bool,
+        generation: Generation,
+    ) -> Option<(u32, bool)> {
         let room = &mut self.buffers[generation as usize].room;
         let to = Span::at(room.start, size);
         if to.end + STEP > room.end {
-            return self.forward_slowly(from, header, size);
+            return None;
         }
         copy::<true>(from.address(), to.start, size);
-        let moved = encoding.granule(to.start) as u32;
-        if let Err(rival) = claim::<SHARED>(from, header, header::forwarding(moved)) {
-            return destination(narrow, rival).unwrap_or(narrow);
-        }
+        let moved = tables.encoding.granule(to.start) as u32;
+        claim::<SHARED>(from, header, header::forwarding(moved)).ok()?;
         room.start = to.end;
-        self.adopt(from, to, header, layout, generation);
-        moved
+        let copy = self.adopt(tables, to, header, generation);
+        if is_plain {
+            self.scan_plain(tables, from, copy, layout);
+        } else if layout.form != Form::PrimitiveArray {
+            self.scan(copy, layout);
+        }
+        Some((moved, generation == Generation::Young))
     }
 
     /// Finds room for an object that does not fit in its buffer, or leaves it where it is.
     #[inline(never)]
-    fn forward_slowly(&mut self, from: ObjRef, header: u64, size: usize) -> u32 {
-        let (narrow, layout) = (self.tables.encoding.encode(Some(from)), self.tables.layouts.of(header));
-        let room = self.find_room(self.generation_for(narrow, header), size);
+    fn forward_slowly(&mut self, from: ObjRef) -> u32 {
+        let (tables, header) = (self.tables, from.header());
+        let (narrow, layout) = (tables.encoding.encode(Some(from)), tables.layouts.of(header));
+        if header::is_claimed(header) {
+            return destination(narrow, header);
+        }
+        let size = layout.size_of(from, header, tables.encoding);
+        let room = self.find_room(self.generation_for(&tables, from, header), size);
         let claimed = room.map_or(header | header::SELF_FORWARDED, |(to, _)| {
             header::forwarding(self.tables.encoding.granule(to.start) as u32)
         });
@@ -171,16 +221,17 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
             if let Some((to, generation)) = room {
                 self.buffers[generation as usize].undo(self.shared.order.destinations, to);
             }
-            return destination(narrow, rival).unwrap_or(narrow);
+            return destination(narrow, rival);
         }
         if let Some((to, generation)) = room {
             copy::<false>(from.address(), to.start, size);
-            self.adopt(from, to, header, layout, generation);
+            let copy = self.adopt(&tables, to, header, generation);
+            self.scan(copy, layout);
         } else {
             self.outcome.stayed.push(from);
-            self.scan(from, from, layout);
+            self.scan(from, layout);
         }
-        destination(narrow, claimed).unwrap_or(narrow)
+        destination(narrow, claimed)
     }
 
     fn find_room(&mut self, generation: Generation, size: usize) -> Option<(Span, Generation)> {
@@ -204,35 +255,30 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
 
     /// Completes a copy that this worker has made and claimed.
     #[inline(always)]
-    fn adopt(&mut self, from: ObjRef, to: Span, header: u64, layout: &Layout, generation: Generation) {
+    fn adopt(&mut self, tables: &Tables, to: Span, header: u64, generation: Generation) -> ObjRef {
         let copy = ObjRef::at(to.start);
         if generation == Generation::Old {
             copy.set_header(header);
-            self.tables.starts.record(to);
+            tables.starts.record(to);
         } else {
             let header = header::older(header);
             copy.set_header(header);
             self.outcome.bytes_by_age[usize::from(header::age(header))] += to.bytes();
         }
-        self.scan(from, copy, layout);
+        copy
     }
 
     /// Queues the slots of `copy`. Their values are read from the original, which need not wait for the copying.
     #[inline(always)]
-    fn scan(&mut self, original: ObjRef, copy: ObjRef, layout: &Layout) {
-        if layout.form == Form::Plain {
-            let Self { stack, tables, bystanders, .. } = self;
-            stack.push_fields(layout.mask, |offset| {
-                let slot = copy.slot(offset);
-                (Task::at(slot.0), bystanders.is_collected::<REGIONS>(tables, slot, original.slot(offset).load()))
-            });
-        } else if layout.form != Form::PrimitiveArray {
-            self.scan_rare(copy, layout);
-        }
+    fn scan_plain(&mut self, tables: &Tables, original: ObjRef, copy: ObjRef, layout: &Layout) {
+        let Self { stack, filter, .. } = self;
+        stack.push_fields(layout.near, |offset| {
+            filter.task_for::<REGIONS>(tables, copy.slot(offset), original.slot(offset).load())
+        });
     }
 
     #[inline(never)]
-    fn scan_rare(&mut self, object: ObjRef, layout: &Layout) {
+    fn scan(&mut self, object: ObjRef, layout: &Layout) {
         if layout.form == Form::ReferenceArray {
             return self.follow_elements(layouts::elements(object));
         }
@@ -257,10 +303,8 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
 
     #[inline(always)]
     fn follow_slice(&mut self, elements: Span) {
-        let Self { stack, tables, bystanders, .. } = self;
-        stack.push_slots(elements, |slot| {
-            (Task::at(slot.0), bystanders.is_collected::<REGIONS>(tables, slot, slot.load()))
-        });
+        let Self { stack, tables, filter, .. } = self;
+        stack.push_slots(elements, |slot| filter.task_for::<REGIONS>(tables, slot, slot.load()));
     }
 
     /// Queues the slots under one batch of dirty cards. Referents count as strong, since their holders may be dead.
@@ -268,12 +312,16 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     pub fn scan_cards(&mut self, batch: usize) {
         let (tables, shared) = (self.tables, self.shared);
         for run in shared.cards.batch(tables, batch) {
+            let (mut lookahead, is_long) = (Lookahead::default(), run.bytes() > 2 * cards::BYTES);
             tables.walk(Span { start: tables.starts.before(run.start), end: run.end }, |object, layout, size| {
+                if is_long {
+                    lookahead.pass(object.address());
+                }
                 if REGIONS && shared.skips_dead && tables.is_unmarked(tables.encoding.encode(Some(object))) {
                     return;
                 }
                 if layout.form == Form::Plain && object.address() >= run.start && object.address() + size <= run.end {
-                    self.scan(object, object, layout);
+                    self.scan_plain(&tables, object, object, layout);
                 } else if layout.form == Form::ReferenceArray {
                     self.follow_elements(layouts::elements(object).within(run));
                 } else {
@@ -296,18 +344,22 @@ impl<const REGIONS: bool> Tracer for Evacuator<'_, REGIONS> {
     }
 
     #[inline(always)]
-    fn target(&self, slot: Address) -> Address {
-        self.tables.encoding.address(Slot(slot).load() as usize)
+    fn tables(&self) -> Tables {
+        self.tables
     }
 
     #[inline(always)]
-    fn visit<const SHARED: bool>(&mut self, slot: Address) {
-        let slot = Slot(slot);
-        let moved = self.forward::<SHARED>(slot.load());
-        slot.store(moved);
+    fn target(encoding: Encoding, slot: Address) -> Address {
+        encoding.address(Slot(slot).load() as usize)
+    }
+
+    #[inline(always)]
+    fn visit<const SHARED: bool>(&mut self, tables: &Tables, slot: Address, target: ObjRef) {
+        let (moved, is_young) = self.forward::<SHARED>(tables, target);
+        Slot(slot).store(moved);
         // The slot may be young itself, but testing that would cost more than the store.
-        if self.tables.zones.flags(moved) & zones::YOUNG != 0 {
-            self.tables.cards.dirty(slot);
+        if is_young {
+            tables.cards.dirty(Slot(slot));
         }
     }
 
@@ -324,9 +376,8 @@ impl<const REGIONS: bool> Tracer for Evacuator<'_, REGIONS> {
 
 impl<const REGIONS: bool> RootVisitor for Evacuator<'_, REGIONS> {
     fn root(&mut self, slot: &mut Option<ObjRef>) {
-        if slot.is_some_and(|object| self.sight_root(object) & zones::COLLECTED != 0) {
-            let encoding = self.tables.encoding;
-            *slot = encoding.decode(self.forward::<true>(encoding.encode(*slot)));
+        if let Some(object) = slot.filter(|&object| self.sight_root(object) & zones::COLLECTED != 0) {
+            *slot = self.tables.encoding.decode(self.forward_slowly(object));
         }
     }
 }
@@ -341,12 +392,14 @@ impl<const REGIONS: bool> Reach for Evacuator<'_, REGIONS> {
         if self.tables.zones.flags(narrow) & zones::COLLECTED == 0 {
             return Some(narrow);
         }
-        destination(narrow, self.tables.encoding.object(narrow).header())
+        let header = self.tables.encoding.object(narrow).header();
+        header::is_claimed(header).then(|| destination(narrow, header))
     }
 
     #[inline(always)]
     fn follow(&mut self, slot: Slot) {
-        let wanted = self.bystanders.is_collected::<REGIONS>(&self.tables, slot, slot.load());
-        self.stack.push_if(Task::at(slot.0), wanted);
+        if let Some(task) = self.filter.task_for::<REGIONS>(&self.tables, slot, slot.load()) {
+            self.stack.push(task);
+        }
     }
 }

@@ -138,6 +138,11 @@ impl Predictor {
         self.survival.predict(0.5).min(1.0)
     }
 
+    /// The bytes that are expected to survive of so many, once there is anything to go by.
+    pub fn survivors_of(&self, eden: usize) -> Option<usize> {
+        (self.survival.samples() > 0).then(|| (eden as f64 * self.survival()) as usize)
+    }
+
     fn seconds(&self, copied: f64, scanned: f64) -> f64 {
         self.seconds_per_byte.predict(1e-9) * work(copied, scanned)
     }

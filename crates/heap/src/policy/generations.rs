@@ -68,6 +68,18 @@ pub fn guarantee(young: usize, expected: usize, free: usize, trusts_history: boo
     }
 }
 
+/// How much of the `expected` bytes of a young collection's copies should have pages when eden is this full. None do
+/// at first, since the program may end before its eden fills.
+pub fn due_for_paging(expected: usize, eden_used: usize, eden_capacity: usize) -> usize {
+    share(expected, (eden_used * 200 / eden_capacity.max(1)).saturating_sub(40).min(100))
+}
+
+/// What the first young collection is expected to copy. A heap of fixed size has been promised its memory, and
+/// prepares for the worst.
+pub fn first_guess(eden_capacity: usize, config: &Config) -> usize {
+    if config.initial_heap == config.max_heap { eden_capacity } else { eden_capacity / 8 }
+}
+
 /// The capacity nearest to the present one that leaves the configured share free.
 pub fn capacity_for(used: usize, capacity: usize, config: &Config) -> usize {
     let leaving = |free_percent: usize| match 100usize.saturating_sub(free_percent) {

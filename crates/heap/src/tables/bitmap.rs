@@ -41,23 +41,34 @@ impl Bitmap {
     /// Marks an object, and says whether it was unmarked. `SHARED` if other threads may be marking too.
     #[inline(always)]
     pub fn mark<const SHARED: bool>(self, first: usize, granules: usize) -> bool {
+        self.mark_with::<SHARED>(first, granules, u64::MAX >> (WORD - granules.min(WORD)))
+    }
+
+    /// The same, for fewer granules than a word has bits.
+    #[inline(always)]
+    pub fn mark_small<const SHARED: bool>(self, first: usize, granules: usize) -> bool {
+        self.mark_with::<SHARED>(first, granules, below(granules))
+    }
+
+    #[inline(always)]
+    fn mark_with<const SHARED: bool>(self, first: usize, granules: usize, ones: u64) -> bool {
         let (word, offset) = (self.table.at(first / WORD), first % WORD);
-        let bits = (u64::MAX >> (WORD - granules.min(WORD))) << offset;
         let old = word.load(Relaxed);
         if old >> offset & 1 != 0 {
             return false;
         }
         if !SHARED {
-            word.store(old | bits, Relaxed);
-        } else if word.fetch_or(bits, Relaxed) >> offset & 1 != 0 {
+            word.store(old | ones << offset, Relaxed);
+        } else if word.fetch_or(ones << offset, Relaxed) >> offset & 1 != 0 {
             return false;
         }
         if offset + granules > WORD {
-            let end = first + granules;
-            for index in first / WORD + 1..end / WORD {
-                self.table.at(index).store(u64::MAX, Relaxed);
+            let (mut index, end) = (first / WORD + 1, first + granules);
+            if index < end / WORD {
+                self.table.set_bytes(index..end / WORD, u8::MAX);
+                index = end / WORD;
             }
-            let last = self.table.at(end / WORD);
+            let last = self.table.at(index);
             if SHARED {
                 last.fetch_or(below(end), Relaxed);
             } else {

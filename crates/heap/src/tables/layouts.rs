@@ -11,19 +11,44 @@ use crate::address::Slot;
 use crate::header::{self, ARRAY_DATA_OFFSET, REFERENCE_BYTES};
 use crate::{DescriptorFields, Encoding, ObjRef, ReferenceFields, ReferenceKind, Shape, ShapeId, Span};
 
-/// The offsets below this are in a layout's mask.
-const MASK_BYTES: usize = 64 * REFERENCE_BYTES;
+/// The greatest size of a plain instance, before alignment.
+pub const SMALL: usize = 256;
+
+/// The offsets of up to eight references, a byte each in units of references, to be read highest first.
+#[derive(Clone, Copy, Default)]
+pub struct Offsets(u64);
+
+impl Offsets {
+    pub const MOST: usize = 8;
+    /// The offsets below this can be packed.
+    const REACH: usize = 256 * REFERENCE_BYTES;
+
+    fn pack(ascending: &[u32]) -> Self {
+        Self(ascending.iter().fold(0, |packed, &offset| packed << 8 | (offset as usize / REFERENCE_BYTES) as u64))
+    }
+}
+
+impl Iterator for Offsets {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let packed = self.0;
+        self.0 >>= 8;
+        (packed != 0).then_some(packed as u8 as usize * REFERENCE_BYTES)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Form {
     /// Shape zero, and any id that is not in use.
     Filler = 0,
-    /// An instance whose references are all in the mask.
+    /// An instance of at most [`SMALL`] bytes whose references are all near.
     Plain,
     PrimitiveArray,
     ReferenceArray,
-    /// An instance with references beyond the mask.
+    /// Any other instance.
     Wide,
     Reference,
     Descriptor,
@@ -31,8 +56,8 @@ pub enum Form {
 
 #[repr(C, align(32))]
 pub struct Layout {
-    /// Bit `n` is set if there is a strong reference at offset `4 * n`.
-    pub mask: u64,
+    /// The first strong references.
+    pub near: Offsets,
     /// An instance's aligned size, or the size of a descriptor's fixed part.
     pub size: u32,
     pub form: Form,
@@ -42,7 +67,7 @@ pub struct Layout {
     pub kind: ReferenceKind,
     /// A reference object's or a descriptor's special offsets.
     special: [u16; 4],
-    /// The strong references beyond the mask. Boxed twice to take one word.
+    /// The other strong references. Boxed twice to take one word.
     far: Option<Box<Box<[u32]>>>,
 }
 
@@ -80,10 +105,11 @@ impl Layout {
             let inside = offset as usize >= header::BYTES && offset as usize + REFERENCE_BYTES <= size as usize;
             assert!(inside && offset.is_multiple_of(4), "no reference can lie at offset {offset} of {size} bytes");
         }
-        let (near, far) = offsets.split_at(offsets.partition_point(|&offset| (offset as usize) < MASK_BYTES));
-        layout.mask = near.iter().fold(0, |mask, &offset| mask | 1 << (offset as usize / REFERENCE_BYTES));
+        let packed = offsets.partition_point(|&offset| (offset as usize) < Offsets::REACH).min(Offsets::MOST);
+        let (near, far) = offsets.split_at(packed);
+        layout.near = Offsets::pack(near);
         layout.far = (!far.is_empty()).then(|| Box::new(far.into()));
-        if layout.form == Form::Plain && layout.far.is_some() {
+        if layout.form == Form::Plain && (layout.far.is_some() || size as usize > SMALL) {
             layout.form = Form::Wide;
         }
         let aligned = encoding.align(header::BYTES.max(size as usize)) as u32;
@@ -94,7 +120,7 @@ impl Layout {
 
     fn unused() -> Self {
         let (form, kind, live) = (Form::Filler, ReferenceKind::Soft, AtomicBool::new(false));
-        Self { mask: 0, size: 0, form, element_shift: 0, live, kind, special: [0; 4], far: None }
+        Self { near: Offsets::default(), size: 0, form, element_shift: 0, live, kind, special: [0; 4], far: None }
     }
 
     #[inline(always)]
@@ -137,7 +163,7 @@ impl Layout {
     /// Calls `visit` with each strong field: every slot but a referent and an array's elements.
     #[inline(always)]
     pub fn fields(&self, object: ObjRef, mut visit: impl FnMut(Slot)) {
-        offsets(self.mask).for_each(|offset| visit(object.slot(offset)));
+        self.near.for_each(|offset| visit(object.slot(offset)));
         if let Some(far) = &self.far {
             far.iter().for_each(|&offset| visit(object.slot(offset as usize)));
         }
@@ -156,7 +182,7 @@ impl Layout {
     #[inline(always)]
     pub fn slots(&self, object: ObjRef, mut visit: impl FnMut(Slot)) {
         if self.form == Form::Plain {
-            offsets(self.mask).for_each(|offset| visit(object.slot(offset)));
+            self.near.for_each(|offset| visit(object.slot(offset)));
         } else if self.form == Form::ReferenceArray {
             slots(elements(object)).for_each(visit);
         } else if self.form != Form::PrimitiveArray {
@@ -166,18 +192,6 @@ impl Layout {
             self.fields(object, visit);
         }
     }
-}
-
-/// The offsets in a layout's mask.
-#[inline(always)]
-pub fn offsets(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        (mask != 0).then(|| {
-            let offset = mask.trailing_zeros() as usize * REFERENCE_BYTES;
-            mask &= mask - 1;
-            offset
-        })
-    })
 }
 
 /// The elements of an array of references.

@@ -79,8 +79,8 @@ impl Tables {
     /// Tables for a heap at `heap`, whose mappings are added to `owner`.
     pub fn new(heap: Span, encoding: Encoding, zone: usize, huge: bool, owner: &mut Vec<Mapping>) -> io::Result<Self> {
         let (cards, words) = (heap.end.0 / cards::BYTES + 1, encoding.granule(heap.end) / bitmap::WORD + 1);
-        // Marking and compaction read these two at random. In a small heap a huge page would be mostly waste.
-        let huge = huge && heap.bytes() >= 128 * MB;
+        // Marking and compaction read these two at random. Below this size the TLB covers their small pages.
+        let huge = huge && heap.bytes() >= 4096 * MB;
         let zones = heap.end.0 / zone + 1;
         Ok(Self {
             encoding,
@@ -104,7 +104,7 @@ impl Tables {
     /// Whether marking covers this reference and has not reached it.
     #[inline(always)]
     pub fn is_unmarked(self, narrow: u32) -> bool {
-        self.zones.is_markable(narrow) & !self.bitmap.is_marked(narrow as usize)
+        narrow != 0 && self.zones.is_markable(narrow) && !self.bitmap.is_marked(narrow as usize)
     }
 
     /// Calls `visit` for each object and filler that starts in `span`, which begins at one. Returns the end of the last.

@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::os;
+
 /// How long a job runs alone before it is worth waking helpers.
 const PATIENCE: Duration = Duration::from_micros(150);
 
@@ -79,6 +81,7 @@ impl Gang {
             let Ok(thread) = builder.spawn(move || shared.help()) else { return };
             threads.push(thread);
         }
+        threads.iter().for_each(os::steer_away);
     }
 
     /// Runs `job` with the first of `states`, and on a helper with each of the others once it calls for help.
@@ -125,7 +128,10 @@ impl Shared {
         while !board.closed {
             if let (Some(job), Some(worker)) = (board.job, board.vacancies.next()) {
                 board.working += 1;
-                parking_lot::MutexGuard::unlocked(&mut board, || job(worker));
+                parking_lot::MutexGuard::unlocked(&mut board, || {
+                    os::roam();
+                    job(worker);
+                });
                 board.working -= 1;
                 self.finished.notify_one();
             } else {

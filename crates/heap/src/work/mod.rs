@@ -4,6 +4,7 @@
 //! against `loom`.
 
 pub mod gang;
+pub mod pager;
 pub mod safepoint;
 pub mod stealing;
 pub mod trace;
@@ -12,6 +13,6 @@ mod sync {
     pub use std::sync::atomic::{AtomicU32, AtomicUsize};
     pub use std::sync::{Condvar, Mutex, MutexGuard};
 
-    /// How often a worker looks for work before it sleeps: a few tens of microseconds, the cost of being woken.
-    pub const SPINS: usize = 2000;
+    /// How often a worker looks for work before it sleeps: about a hundred microseconds, the cost of being woken.
+    pub const SPINS: usize = 6000;
 }

@@ -1,19 +1,25 @@
 //! The loop that evacuation and marking share: a stack of tasks, a ring of prefetched ones, and stealing.
+//!
+//! A task whose object lies beside the last one visited is done at once, so that a structure laid out depth first is
+//! read in order, and keeps its order when copied. Any other waits in the ring while its object is fetched.
 
 use super::gang::Gang;
 use super::stealing::Shelves;
 use crate::address::Slot;
 use crate::header::REFERENCE_BYTES;
-use crate::os::prefetch;
-use crate::tables::layouts;
-use crate::{Address, Span};
+use crate::os::{self, CACHE_LINE, prefetch};
+use crate::tables::Tables;
+use crate::tables::layouts::{self, Offsets};
+use crate::{Address, Encoding, ObjRef, Span};
 
 /// The tasks between a prefetch and its use. Enough to cover a trip to memory.
-const RING: usize = 16;
+const RING: usize = 32;
+/// How far ahead memory is fetched while objects come one after another.
+const STREAM_AHEAD: usize = 8 * CACHE_LINE;
 /// The tasks between two looks at the other workers.
-const BATCH: usize = 1024;
+const BATCH: isize = 1024;
 /// A stack this short is a list or two, which cannot be shared to any gain.
-const WORTH_SHARING: usize = 2 * RING;
+const WORTH_SHARING: usize = 6;
 /// The most elements of an array that one task scans.
 const SLICE: usize = 512;
 /// Elements of at most so many bytes are scanned at once, without a task.
@@ -64,36 +70,31 @@ impl Stack {
         self.0.push(task);
     }
 
-    /// Pushes those of at most `most` tasks that are wanted, without a branch that no processor could predict.
+    /// Pushes at most `most` tasks, with one test for room.
     #[inline(always)]
-    fn push_wanted(&mut self, most: usize, tasks: impl Iterator<Item = (Task, bool)>) {
+    fn push_all(&mut self, most: usize, tasks: impl Iterator<Item = Option<Task>>) {
         self.0.reserve(most);
         let (base, mut length) = (self.0.as_mut_ptr(), self.0.len());
         // SAFETY: this module's callers pass no more tasks than there is room for, each written before it is counted.
         unsafe {
-            for (task, wanted) in tasks {
+            tasks.flatten().for_each(|task| {
                 base.add(length).write(task);
-                length += usize::from(wanted);
-            }
+                length += 1;
+            });
             self.0.set_len(length);
         }
     }
 
+    /// Pushes any task that each of an object's fields needs, so that the first comes off the stack first.
     #[inline(always)]
-    pub fn push_if(&mut self, task: Task, wanted: bool) {
-        self.push_wanted(1, std::iter::once((task, wanted)));
+    pub fn push_fields(&mut self, fields: Offsets, task: impl FnMut(usize) -> Option<Task>) {
+        self.push_all(Offsets::MOST, fields.map(task));
     }
 
-    /// Pushes what `task` wants for each offset in a layout's mask.
+    /// Does the same for a span of slots.
     #[inline(always)]
-    pub fn push_fields(&mut self, mask: u64, task: impl FnMut(usize) -> (Task, bool)) {
-        self.push_wanted(u64::BITS as usize, layouts::offsets(mask).map(task));
-    }
-
-    /// Pushes what `task` wants for each slot, so that the first comes off the stack first.
-    #[inline(always)]
-    pub fn push_slots(&mut self, slots: Span, task: impl FnMut(Slot) -> (Task, bool)) {
-        self.push_wanted(slots.bytes() / REFERENCE_BYTES, layouts::slots(slots).rev().map(task));
+    pub fn push_slots(&mut self, slots: Span, task: impl FnMut(Slot) -> Option<Task>) {
+        self.push_all(slots.bytes() / REFERENCE_BYTES, layouts::slots(slots).rev().map(task));
     }
 
     pub fn push_elements(&mut self, elements: Span) {
@@ -139,34 +140,71 @@ impl Stack {
 /// One worker of a trace. `SHARED` is false while no other worker is busy, and atomics can be left out.
 pub trait Tracer: Send {
     fn stack(&mut self) -> &mut Stack;
+    fn tables(&self) -> Tables;
     /// The object that the task at `address` will read.
-    fn target(&self, address: Address) -> Address;
-    fn visit<const SHARED: bool>(&mut self, address: Address);
+    fn target(encoding: Encoding, address: Address) -> Address;
+    /// Does a task. It is given the tables so that the loop can keep them in registers.
+    fn visit<const SHARED: bool>(&mut self, tables: &Tables, address: Address, target: ObjRef);
     fn visit_bulk(&mut self, bulk: Bulk);
+}
+
+/// Whether `object` is likely to be in the cache because `latest` is.
+#[inline(always)]
+fn is_beside(object: Address, latest: Address) -> bool {
+    object.0.wrapping_sub(latest.0).wrapping_add(CACHE_LINE) < 3 * CACHE_LINE
 }
 
 #[inline(never)]
 fn run_batch<T: Tracer, const SHARED: bool>(tracer: &mut T) {
-    let mut ring = [Address(0); RING];
-    let (mut head, mut tail, mut budget) = (0, 0, BATCH);
+    if tracer.tables().encoding == Encoding::FINEST {
+        os::with_best_instructions(
+            tracer,
+            #[inline(always)]
+            |it| run_tasks::<T, SHARED>(it, Encoding::FINEST),
+        );
+    } else {
+        run_tasks::<T, SHARED>(tracer, tracer.tables().encoding);
+    }
+}
+
+#[inline(always)]
+fn run_tasks<T: Tracer, const SHARED: bool>(tracer: &mut T, encoding: Encoding) {
+    let tables = Tables { encoding, ..tracer.tables() };
+    let mut ring = [(Address(0), Address(0)); RING];
+    let (mut head, mut tail, mut budget, mut latest) = (0, 0, BATCH, Address(0));
     loop {
-        while tail - head < RING && tail < budget {
-            let Some(task) = tracer.stack().0.pop() else { break };
-            if task.count() == 0 {
-                prefetch(tracer.target(Address(task.0)));
-                ring[tail % RING] = Address(task.0);
-                tail += 1;
-            } else {
+        let next;
+        (next, latest) = if budget > 0
+            && let Some(task) = tracer.stack().0.pop()
+        {
+            if task.count() != 0 {
                 let bulk = tracer.stack().open(task);
                 tracer.visit_bulk(bulk);
-                budget = budget.saturating_sub(32);
+                budget -= BATCH / 32;
+                continue;
             }
-        }
-        if head == tail {
+            budget -= 1;
+            let (task, target) = (Address(task.0), T::target(encoding, Address(task.0)));
+            if is_beside(target, latest) {
+                prefetch(target + STREAM_AHEAD);
+                (task, target)
+            } else {
+                [target, target + CACHE_LINE].into_iter().for_each(prefetch);
+                let oldest = std::mem::replace(&mut ring[tail % RING], (task, target));
+                tail += 1;
+                if tail - head <= RING {
+                    continue;
+                }
+                head += 1;
+                oldest
+            }
+        } else if head != tail {
+            head += 1;
+            ring[(head - 1) % RING]
+        } else {
             return;
-        }
-        tracer.visit::<SHARED>(ring[head % RING]);
-        head += 1;
+        };
+        tracer.visit::<SHARED>(&tables, next, ObjRef::at(latest));
     }
 }
 
@@ -195,11 +233,7 @@ impl<'a> Crew<'a> {
                         if tracer.stack().0.len() >= WORTH_SHARING && shelves.is_anyone_idle() && call.for_help() {
                             shelves.offer(worker, tracer.stack().split());
                         }
-                        if shelves.is_alone() {
-                            run_batch::<T, false>(tracer);
-                        } else {
-                            run_batch::<T, true>(tracer);
-                        }
+                        if shelves.is_alone() { run_batch::<T, false>(tracer) } else { run_batch::<T, true>(tracer) }
                     }
                     shelves.rest();
                 }

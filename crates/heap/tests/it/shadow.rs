@@ -7,8 +7,8 @@ use tenure_heap::{KB, Obj, Root, Shape, ShapeId, header};
 
 use crate::toy::{NODE_FIELDS, REGISTERS, Thread, Vm, element};
 
-/// Offsets on both sides of the layouts' mask.
-const WIDE_FIELDS: [u32; 3] = [8, 252, 600];
+/// Offsets on both sides of what a layout can pack.
+const WIDE_FIELDS: [u32; 3] = [8, 1020, 1024];
 /// Register 0 holds an array of this length, which keeps some objects alive for long.
 const TABLE: usize = 6000;
 
@@ -33,7 +33,7 @@ fn id(object: Option<Obj<'_>>) -> Id {
 
 impl Shadow {
     pub fn new(vm: &Vm, seed: u64) -> Self {
-        let wide = vm.heap.define_shape(Shape::Instance { size: 608, references: &WIDE_FIELDS }, true).unwrap();
+        let wide = vm.heap.define_shape(Shape::Instance { size: 1032, references: &WIDE_FIELDS }, true).unwrap();
         let (thread, random) = (vm.attach(), fastrand::Rng::with_seed(seed));
         let (graph, roots, weak_roots) = Default::default();
         let mut this = Self { thread, wide, random, graph, registers: [0; REGISTERS], roots, weak_roots, last_id: 0 };

@@ -20,7 +20,7 @@ use self::old::Old;
 use super::{Concurrent, Plan};
 use crate::event::{Layout, Snapshot};
 use crate::heap::Core;
-use crate::os::{HUGE_PAGE, Mapping};
+use crate::os::{self, HUGE_PAGE, Mapping};
 use crate::policy::generations::{self, Bounds};
 use crate::policy::parallel::{Costs, YoungSizes};
 use crate::policy::{Average, Reason, cms::Pace};
@@ -34,6 +34,8 @@ pub struct Generational {
     survivors: [Space; 2],
     /// Which survivor space is occupied.
     from: AtomicUsize,
+    /// What the next young collection is expected to copy to the survivor space and to the old generation.
+    forecast: [AtomicUsize; 2],
     bounds: Bounds,
     /// The greatest size of a survivor space while eden is at its greatest.
     max_survivor: usize,
@@ -87,14 +89,15 @@ impl Generational {
             eden: Space::new(eden, sizes.total - 2 * survivor),
             survivors: [lower, upper].map(|span| Space::new(span, survivor)),
             from: AtomicUsize::new(0),
+            forecast: [generations::first_guess(sizes.total - 2 * survivor, config); 2].map(AtomicUsize::new),
             bounds,
             max_survivor: generations::survivor_size(bounds.max_young, config.survivor_ratio),
             collectors: config.collectors,
             history: Mutex::new(History { sizes, promoted, costs, pace, sweeps: 0 }),
         };
         if config.pretouch {
-            this.young_spaces().iter().for_each(|space| memory.populate(space.committed()));
-            memory.populate(this.old.committed());
+            this.young_spaces().iter().for_each(|space| os::populate(space.committed()));
+            os::populate(this.old.committed());
         }
         this
     }
@@ -140,8 +143,12 @@ impl Generational {
 }
 
 impl Plan for Generational {
-    fn buffer(&self, _: &Core, least: usize, wanted: usize) -> Option<Block> {
-        self.eden.take(least, wanted)
+    fn buffer(&self, core: &Core, least: usize, wanted: usize) -> Option<Block> {
+        let block = self.eden.take(least, wanted)?;
+        if block.is_milestone() {
+            self.prepare_destinations(core);
+        }
+        Some(block)
     }
 
     fn allocate(&self, core: &Core, bytes: usize) -> Option<Block> {
@@ -149,7 +156,7 @@ impl Plan for Generational {
             return self.old.allocate(core, bytes, false);
         }
         let may_be_old = self.collectors.is_parallel_scavenge() && bytes >= self.eden.capacity() / 2;
-        self.eden.take(bytes, bytes).or_else(|| may_be_old.then(|| self.old.allocate(core, bytes, false))?)
+        self.buffer(core, bytes, bytes).or_else(|| may_be_old.then(|| self.old.allocate(core, bytes, false))?)
     }
 
     fn collect_and_allocate(&self, world: &mut World<'_>, bytes: usize) -> Result<Block, OutOfMemory> {

@@ -9,6 +9,7 @@ use crate::policy::generations::GRAIN;
 use crate::space::{Block, Space};
 use crate::sweep::FreeLists;
 use crate::tables::Tables;
+use crate::work::pager::Pager;
 use crate::{Address, Span};
 
 pub struct Old {
@@ -70,6 +71,12 @@ impl Old {
 
     pub fn take_born(&self) -> usize {
         self.born.swap(0, Relaxed)
+    }
+
+    /// Has pages made ready for `bytes` more.
+    pub fn prefault(&self, bytes: usize, pager: &Pager) {
+        // Under CMS too, since free lists fill their gaps first.
+        self.space.prefault(Span::at(self.reserved().start + self.used(), bytes), pager);
     }
 
     fn take_present(&self, least: usize, wanted: usize) -> Option<Block> {

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Generational, History, is_adaptive};
-use crate::evacuate::{self, Destinations, Evacuation, Generation, Outcome};
+use crate::evacuate::{self, Destinations, Evacuation, Generation, Geography, Outcome};
 use crate::event::{Kind, Tenuring};
 use crate::heap::Core;
 use crate::pause::Record;
@@ -47,6 +47,17 @@ impl Generational {
         self.history.lock().promoted.padded(core.config.promoted_padding.into()) as usize
     }
 
+    /// Has pages made ready for the copies of the next young collection, as it draws near.
+    pub(super) fn prepare_destinations(&self, core: &Core) {
+        let [survivors, promoted] = self.forecast.each_ref().map(|bytes| bytes.load(Relaxed));
+        let due = |bytes| generations::due_for_paging(bytes, self.eden.used().bytes(), self.eden.capacity());
+        // Once objects are being promoted, there is no doubt that the program goes on.
+        let (survivors, promoted) =
+            if self.old.used() > 0 { (survivors, promoted) } else { (due(survivors), due(promoted)) };
+        self.to().prefault(Span::at(self.to().reserved().start, survivors), &core.pager);
+        self.old.prefault(promoted, &core.pager);
+    }
+
     /// Why a young collection may run, or why not.
     pub(super) fn guarantee(&self, core: &Core) -> Result<Reason, Reason> {
         if !self.to().used().is_empty() {
@@ -87,7 +98,7 @@ impl Generational {
             collects_old: false,
             threshold,
             workers,
-            remsets: None,
+            geography: Geography::Contiguous { young: self.eden.reserved().start },
         };
         let outcome = evacuation.run(world, &mut record);
         collected.iter().for_each(|space| core.tables.zones.set(space.used(), zones::YOUNG));
@@ -111,6 +122,11 @@ impl Generational {
         promoted.add(outcome.promoted as f64);
         pace.add_young(core.now(), outcome.promoted + self.old.take_born());
         let survivors = outcome.survived() + if outcome.overflowed { outcome.promoted } else { 0 };
+        self.forecast[0].store(survivors + survivors / 4, Relaxed);
+        // Paging may take longer than eden takes to fill, so it goes two collections ahead if both can run.
+        let next = promoted.mean() as usize;
+        let ahead = if self.old.available() >= 2 * next + promoted.padded(1.0) as usize { 2 * next } else { next };
+        self.forecast[1].store(ahead + outcome.survived(), Relaxed);
         costs.add_young(core.now(), record.elapsed(core), survivors, outcome.overflowed);
 
         let mut tenuring = generations::tenuring(outcome.bytes_by_age, sizes.survivor, config);

@@ -234,7 +234,7 @@ impl Concurrent for Regional {
     }
 
     fn marked_extent(&self) -> Span {
-        self.regions.ever_touched()
+        self.regions.extent()
     }
 
     fn end_cycle(&self, core: &Core, record: &mut Record) {

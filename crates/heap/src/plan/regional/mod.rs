@@ -19,7 +19,7 @@ use self::regions::{Regions, Role};
 use super::{Concurrent, Plan};
 use crate::event::{Layout, Snapshot};
 use crate::heap::Core;
-use crate::os::Mapping;
+use crate::os::{self, Mapping};
 use crate::pause::Record;
 use crate::policy::g1::{self, Census, Predictor};
 use crate::policy::{Reason, generations};
@@ -34,6 +34,8 @@ pub struct Regional {
     /// The eden regions at which the next collection runs, and the most survivor regions that it may fill.
     eden_target: AtomicUsize,
     survivor_limit: AtomicUsize,
+    /// What the next evacuation is expected to copy.
+    forecast: AtomicUsize,
     /// The humongous bytes allocated since the last evacuation.
     born: AtomicUsize,
     state: Mutex<State>,
@@ -63,11 +65,12 @@ impl Regional {
             remsets: Remsets::new(heap, tables.zones, owner)?,
             eden_target: AtomicUsize::new(0),
             survivor_limit: AtomicUsize::new(0),
+            forecast: AtomicUsize::new(0),
             born: AtomicUsize::new(0),
             state: Mutex::new(State { threshold: config.max_tenuring_threshold, ..State::default() }),
         };
         if config.pretouch {
-            memory.populate(Span::at(heap.start, this.census().capacity * size));
+            os::populate(Span::at(heap.start, this.census().capacity * size));
         }
         this.size_young(&this.state.lock(), config);
         Ok(this)
@@ -82,7 +85,12 @@ impl Regional {
     /// Sets the size of eden, and of the survivors, for the next evacuation.
     fn size_young(&self, state: &State, config: &Config) -> Reason {
         let census = self.census();
-        let (eden, reason) = state.predictor.eden_regions(census, state.candidates.least_for_one_pause(), config);
+        let old = state.candidates.least_for_one_pause();
+        let (eden, reason) = state.predictor.eden_regions(census, old, config);
+        let eden_bytes = eden * census.region;
+        let from_eden =
+            state.predictor.survivors_of(eden_bytes).unwrap_or(generations::first_guess(eden_bytes, config));
+        self.forecast.store(from_eden + census.survivor * census.region + old.live, Relaxed);
         self.eden_target.store(eden, Relaxed);
         self.survivor_limit.store((eden + census.survivor).div_ceil(config.survivor_ratio), Relaxed);
         reason
@@ -129,11 +137,16 @@ impl Regional {
 }
 
 impl Plan for Regional {
-    fn buffer(&self, _: &Core, least: usize, wanted: usize) -> Option<Block> {
+    fn buffer(&self, core: &Core, least: usize, wanted: usize) -> Option<Block> {
         // No object in a buffer may be large enough to be humongous.
         let wanted = wanted.min(self.regions.size / 2);
-        (least <= wanted)
-            .then(|| self.regions.take(Role::Eden, least, wanted, self.eden_target.load(Relaxed), false))?
+        let target = self.eden_target.load(Relaxed);
+        let block = (least <= wanted).then(|| self.regions.take(Role::Eden, least, wanted, target, false))??;
+        if block.span.start.0.is_multiple_of(self.regions.size) {
+            let eden = self.regions.ledger().count(Role::Eden);
+            self.regions.prefault(generations::due_for_paging(self.forecast.load(Relaxed), eden, target), &core.pager);
+        }
+        Some(block)
     }
 
     fn allocate(&self, core: &Core, bytes: usize) -> Option<Block> {

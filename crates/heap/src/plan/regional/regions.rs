@@ -13,6 +13,7 @@ use crate::event::Snapshot;
 use crate::os::Mapping;
 use crate::space::{Block, Space};
 use crate::tables::{Tables, zones};
+use crate::work::pager::Pager;
 use crate::{Address, Span};
 
 const NONE: usize = usize::MAX;
@@ -41,9 +42,8 @@ pub struct Ledger {
     free: BTreeSet<usize>,
     /// The regions that may be in use.
     pub capacity: usize,
-    /// No region from this one on has pages.
-    touched: usize,
-    ever_touched: usize,
+    /// No region from this one on has ever been used.
+    extent: usize,
     /// The humongous objects that no evacuation has seen yet.
     pub newborn: Vec<usize>,
 }
@@ -93,8 +93,7 @@ impl Regions {
         let (roles, mut counts, free) = (vec![Role::Free; total], [0; _], (0..total).collect());
         counts[Role::Free as usize] = total;
         let capacity = initial.div_ceil(size).max(4).min(total);
-        let ledger =
-            Mutex::new(Ledger { roles, counts, free, capacity, touched: 0, ever_touched: 0, newborn: Vec::new() });
+        let ledger = Mutex::new(Ledger { roles, counts, free, capacity, extent: 0, newborn: Vec::new() });
         Self { heap, size, spaces, frontiers: [NONE; 3].map(AtomicUsize::new), ledger, tables }
     }
 
@@ -111,15 +110,15 @@ impl Regions {
     }
 
     /// The part of the heap that has ever been used.
-    pub fn ever_touched(&self) -> Span {
-        Span::at(self.heap.start, self.ledger().ever_touched * self.size)
+    pub fn extent(&self) -> Span {
+        Span::at(self.heap.start, self.ledger().extent * self.size)
     }
 
     /// The used part of each region whose role is `wanted`, in order. A humongous object is one span.
     pub fn spans(&self, wanted: impl Fn(Role) -> bool) -> Vec<(Role, Span)> {
         let ledger = self.ledger();
         let mut spans: Vec<(Role, Span)> = Vec::new();
-        for (&role, space) in ledger.roles[..ledger.touched].iter().zip(&self.spaces) {
+        for (&role, space) in ledger.roles[..ledger.extent].iter().zip(&self.spaces) {
             match (role, spans.last_mut()) {
                 (Role::Continued, Some((_, object))) if wanted(Role::Humongous) => object.end = space.used().end,
                 (Role::Continued | Role::Free, _) => {}
@@ -133,7 +132,7 @@ impl Regions {
     pub fn used_by_pool(&self, ledger: &Ledger) -> [usize; 3] {
         let mut used = [0; 3];
         used[Snapshot::OLD] = ledger.humongous() * self.size;
-        for (&role, space) in ledger.roles[..ledger.touched].iter().zip(&self.spaces) {
+        for (&role, space) in ledger.roles[..ledger.extent].iter().zip(&self.spaces) {
             if let Some(pool) = used.get_mut(role as usize) {
                 *pool += space.used().bytes();
             }
@@ -159,8 +158,7 @@ impl Regions {
             self.tables.cards.clean_span(span);
         }
         ledger.free.remove(&index);
-        ledger.touched = ledger.touched.max(index + 1);
-        ledger.ever_touched = ledger.ever_touched.max(index + 1);
+        ledger.extent = ledger.extent.max(index + 1);
         ledger.capacity = ledger.capacity.max(ledger.in_use());
     }
 
@@ -193,8 +191,8 @@ impl Regions {
                 if ledger.count(role) >= limit || !ledger.admits(1, may_expand) {
                     return None;
                 }
-                // Young regions keep out of the way of old and humongous ones, but prefer pages that are present.
-                let high = role.is_young().then(|| ledger.free.range(..ledger.touched).next_back()).flatten();
+                // Eden keeps out of the way of the regions that stay, and comes back to the same pages.
+                let high = (role == Role::Eden).then(|| ledger.free.range(..ledger.capacity).next_back()).flatten();
                 let next = *high.or(ledger.free.first())?;
                 self.assign(&mut ledger, next, role);
                 frontier.store(next, Release);
@@ -217,21 +215,19 @@ impl Regions {
     /// Sets the capacity to about `bytes`, gives the kernel the pages of any regions too many, and returns it.
     pub fn set_capacity(&self, bytes: usize, memory: &Mapping) -> usize {
         let mut ledger = self.ledger();
-        let (before, in_use) = (ledger.capacity, ledger.in_use());
-        ledger.capacity = bytes.div_ceil(self.size).max(in_use).max(4).min(self.spaces.len());
-        if ledger.capacity < before {
-            let surplus =
-                ledger.free.range(..ledger.touched).skip(ledger.capacity - in_use).map(|&index| &self.spaces[index]);
-            surplus
-                .filter(|space| !space.touched().is_empty())
-                .for_each(|space| space.release_from(space.reserved().start, memory));
-            while ledger.touched > 0
-                && ledger.roles[ledger.touched - 1] == Role::Free
-                && self.spaces[ledger.touched - 1].touched().is_empty()
-            {
-                ledger.touched -= 1;
-            }
-        }
+        ledger.capacity = bytes.div_ceil(self.size).max(ledger.in_use()).max(4).min(self.spaces.len());
+        let surplus =
+            ledger.free.range(ledger.capacity..ledger.extent.max(ledger.capacity)).map(|&index| &self.spaces[index]);
+        surplus
+            .filter(|space| !space.touched().is_empty())
+            .for_each(|space| space.release_from(space.reserved().start, memory));
         ledger.capacity * self.size
+    }
+
+    /// Has pages made ready for the first `bytes` that an evacuation would copy.
+    pub fn prefault(&self, bytes: usize, pager: &Pager) {
+        for &index in self.ledger().free.iter().take(bytes.div_ceil(self.size)) {
+            self.spaces[index].prefault(self.spaces[index].reserved(), pager);
+        }
     }
 }

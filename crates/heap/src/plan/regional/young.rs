@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::regions::Role;
 use super::{Regional, State};
-use crate::evacuate::{self, Destinations, Evacuation, Generation, Outcome};
+use crate::evacuate::{self, Destinations, Evacuation, Generation, Geography, Outcome};
 use crate::event::{Kind, Snapshot};
 use crate::heap::Core;
 use crate::pause::Record;
@@ -74,7 +74,7 @@ impl Regional {
             collects_old: record.collection.kind == Kind::Mixed,
             threshold: state.threshold,
             workers: core.gang.size(),
-            remsets: Some(self.remsets),
+            geography: Geography::Regions(self.remsets),
         };
         let before_tracing = record.elapsed(core);
         let mut outcome = evacuation.run(world, &mut record);
