@@ -30,15 +30,15 @@ pub trait Compiler: Send + Sync {
     fn first_countdown(&self) -> i32;
 
     /// The body's countdown has run out, and this must set it again. It may reach a safepoint.
-    fn method_is_hot(&self, thread: &mut Thread, body: &'static Body);
+    fn method_is_hot(&'static self, thread: &mut Thread, body: &'static Body);
 
     /// The `Loop` at `index` has been passed another [`interpreter::LOOP_PERIOD`] times. It may reach a safepoint.
     ///
     /// The result is code that finishes the frame's work. Its one argument is the address of the frame's registers.
-    fn loop_is_hot(&self, thread: &mut Thread, body: &'static Body, index: u32) -> Option<usize>;
+    fn loop_is_hot(&'static self, thread: &mut Thread, body: &'static Body, index: u32) -> Option<usize>;
 
-    /// A frame is leaving `code` because of something that the code did not provide for.
-    fn trapped(&self, thread: &mut Thread, code: &'static Code, position: Position);
+    /// A frame is leaving `code` because of something that the code did not provide for. It reaches no safepoint.
+    fn trapped(&'static self, code: &'static Code, position: Position);
 
     /// As [`Engine::class_loaded`].
     fn class_loaded(&self, thread: &mut Thread, class: &'static Class);

@@ -6,7 +6,7 @@ mod logging;
 
 use std::ffi::OsString;
 
-use tenure_engine::{Executor, Settings};
+use tenure_jit_x64::X64;
 use tenure_options::{Host, Jdk, Options};
 use tenure_runtime::{Engine, Thread};
 
@@ -26,6 +26,5 @@ pub fn start(options: Options) -> Result<&'static mut Thread, String> {
 }
 
 fn engine(options: &Options) -> Box<dyn Engine> {
-    let settings = Settings { deoptimize_a_lot: options.flags.deoptimize_a_lot, ..Settings::default() };
-    Box::new(Executor::new(settings, None))
+    Box::new(tenure_jit::engine(options, X64::host(options.flags.use_avx > 0)))
 }

@@ -42,7 +42,7 @@ pub(crate) fn call_instruction(address: usize, target: usize) -> [u8; CALL_BYTES
 }
 
 /// A jump to anywhere that changes no register.
-pub(crate) fn far_jump(target: usize) -> Vec<u8> {
+pub fn far_jump(target: usize) -> Vec<u8> {
     [&[0xff, 0x25, 0, 0, 0, 0][..], &target.to_le_bytes()].concat()
 }
 
@@ -314,6 +314,22 @@ unsafe extern "C" fn replace_frame() {
         proceed = sym interpreter::proceed,
         obey = sym obey,
     )
+}
+
+pub(crate) fn program_counter(context: &libc::ucontext_t) -> usize {
+    context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
+}
+
+/// Makes an interrupted thread go on as if it had called [`deoptimize`] with this return address.
+///
+/// # Safety
+/// It was running compiled code, which keeps nothing below its stack pointer.
+pub(crate) unsafe fn call_deoptimize_from(context: &mut libc::ucontext_t, return_address: usize) {
+    let registers = &mut context.uc_mcontext.gregs;
+    registers[libc::REG_RSP as usize] -= 8;
+    registers[libc::REG_RIP as usize] = deoptimize as *const () as i64;
+    // SAFETY: the caller's promise. The signal's own frame lies beyond the red zone.
+    unsafe { std::ptr::with_exposed_provenance_mut::<usize>(registers[libc::REG_RSP as usize] as usize).write(return_address) };
 }
 
 #[inline(always)]

@@ -83,6 +83,7 @@ pub fn reserve(bytes: usize) -> bool {
         memory.copy_from(jump.as_ptr(), jump.len());
         std::slice::from_raw_parts(map.cast(), granules)
     };
+    super::faults::install();
     CACHE.set(Cache { start: memory.expose_provenance(), map, free: Mutex::new(free) }).is_ok()
 }
 

@@ -37,7 +37,7 @@ pub(crate) extern "C" fn rebuild(thread: &mut Thread, stub: NativeFrame) {
                 .for_each(|position| position.body.origins[position.index as usize].note(Mishap::Threw));
         }
         if let Some(compiler) = crate::compiler().filter(|_| is_throwing || !compiled.site.is_returned_to()) {
-            compiler.trapped(thread, compiled.code, innermost);
+            compiler.trapped(compiled.code, innermost);
         }
         let objects = materialize(thread, compiled);
         push_frames(thread, compiled, &objects);

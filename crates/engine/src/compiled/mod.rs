@@ -5,6 +5,7 @@
 
 pub mod cache;
 pub(crate) mod deopt;
+mod faults;
 pub(crate) mod transfer;
 
 use std::ops::Range;
@@ -19,6 +20,12 @@ use crate::form::{Body, Mishap, Register};
 
 /// No compiled frame is larger.
 pub const LARGEST_FRAME: usize = 16 << 10;
+
+/// An access below this address always faults.
+pub const NULL_PAGE_BYTES: usize = 4096;
+
+/// The site of an access that may fault is this far into the instruction, where no call can return to.
+pub const FAULT_SITE_OFFSET: u32 = 1;
 
 /// A function that compiled code calls through [`Stubs::call_runtime`]. Its arguments, which the code leaves in
 /// [`crate::Context::arguments`], are not roots. It may reach a
@@ -172,6 +179,11 @@ impl Code {
         self.is_invalid.load(Ordering::Relaxed)
     }
 
+    fn site_at(&self, address: usize) -> Option<&Site> {
+        let (sites, offset) = (&self.layout.sites, (address - self.start) as u32);
+        sites.binary_search_by_key(&offset, |site| site.offset).ok().map(|place| &sites[place])
+    }
+
     /// Makes every frame of the code deoptimise when it is returned to.
     ///
     /// # Safety
@@ -210,9 +222,8 @@ impl CompiledFrame {
     #[inline]
     pub fn caller_of(callee: NativeFrame) -> Option<CompiledFrame> {
         let code = cache::find(callee.return_address())?;
-        let (sites, offset) = (&code.layout.sites, (callee.return_address() - code.start) as u32);
-        let site = sites.binary_search_by_key(&offset, |site| site.offset).expect("a suspended call has a site");
-        Some(CompiledFrame { code, site: &sites[site], callee })
+        let site = code.site_at(callee.return_address()).expect("a suspended call has a site");
+        Some(CompiledFrame { code, site, callee })
     }
 
     /// Innermost first.

@@ -96,7 +96,7 @@ fn handler(thread: &mut Thread, body: &Body, index: u32) -> Option<u32> {
         let caught = resolve::peek_class(accessor, index).or_else(|| {
             thread.scope(|thread| {
                 let exception = thread.take_exception()?;
-                resolve::class(thread, accessor, index).ok().inspect(|_| drop(thread.throw_object(exception)))
+                resolve::class(thread, accessor, index).ok().inspect(|_| _ = thread.throw_object(exception))
             })
         });
         let thrown = object(tenure_heap::ObjRef::to_word(thread.exception.get()) as u64);

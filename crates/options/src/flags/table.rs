@@ -273,6 +273,12 @@ flags! {
         ReservedCodeCacheSize reserved_code_cache_size: u64 = 240 << 20, range 1048576..=2147483648;
         /// A line for each compilation.
         PrintCompilation print_compilation: bool = false;
+        /// Name compiled methods in `/tmp/perf-PID.map`, for `perf`, as they are compiled.
+        DumpPerfMapAtExit dump_perf_map_at_exit: bool = false;
+        /// 0 keeps compiled code to the instructions that processors had before AVX.
+        UseAVX use_avx: u64 = 3, range 0..=3;
+        /// Let an access fault in place of a test for null. A debugger is quieter without.
+        ImplicitNullChecks implicit_null_checks: bool = true;
     }
     "Run time" {
         /// Verify the classes that class loaders define. `-Xverify:none` turns it off.
@@ -335,5 +341,13 @@ flags! {
         ZapUnusedHeapArea zap_unused_heap_area: bool = false;
         /// Deoptimise compiled frames often.
         DeoptimizeALot deoptimize_a_lot: bool = false;
+        /// Move the running frames to another address often.
+        MoveStacksALot move_stacks_a_lot: bool = false;
+        /// Check the compiler's graph after each pass.
+        VerifyGraphEdges verify_graph_edges: bool = false;
+        /// Print the compiler's graph and code for the methods whose names contain this.
+        PrintGraphOf print_graph_of: String = String::new();
+        /// Compile nothing after this many compilations, to find the one that is wrong.
+        CIStop ci_stop: u64 = u64::MAX;
     }
 }

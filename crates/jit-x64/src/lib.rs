@@ -1,0 +1,64 @@
+//! Turns the compiler's graph into x86-64 code, in one walk that also allocates the registers.
+//!
+//! The allocator knows where every value is at every instruction, so a stack map or a frame state is only a row in a
+//! table. It costs no code, and forces nothing into memory.
+
+#![forbid(unsafe_code)]
+
+mod asm;
+mod generate;
+mod layout;
+mod liveness;
+mod null_checks;
+
+use std::arch::is_x86_feature_detected;
+
+use tenure_engine::compiled::Layout;
+use tenure_jit::ir::{Graph, Op, Order, Unary};
+use tenure_jit::{Backend, Job};
+use tenure_runtime::vm;
+
+/// The backend, with the extensions that it may use.
+#[derive(Clone, Copy)]
+pub struct X64 {
+    sse41: bool,
+    popcnt: bool,
+    /// BMI1, BMI2 and `lzcnt`.
+    bit_manipulation: bool,
+    fma: bool,
+}
+
+impl X64 {
+    /// For this processor. Without `use_avx` it keeps to what processors had before AVX.
+    pub fn host(use_avx: bool) -> X64 {
+        X64 {
+            sse41: is_x86_feature_detected!("sse4.1"),
+            popcnt: is_x86_feature_detected!("popcnt"),
+            bit_manipulation: use_avx
+                && is_x86_feature_detected!("bmi1")
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("lzcnt"),
+            fma: use_avx && is_x86_feature_detected!("fma"),
+        }
+    }
+}
+
+impl Backend for X64 {
+    fn supports(&self, op: Op) -> bool {
+        match op {
+            Op::Unary(Unary::Floor | Unary::Ceil | Unary::Rint) => self.sse41,
+            Op::Unary(Unary::BitCount) => self.popcnt,
+            Op::Unary(Unary::LeadingZeros | Unary::TrailingZeros) => self.bit_manipulation,
+            Op::FusedMultiplyAdd => self.fma,
+            _ => true,
+        }
+    }
+
+    fn emit(&self, graph: &mut Graph, order: &Order, job: &Job) -> Option<(Vec<u8>, Layout)> {
+        let barriers = vm().heap.barriers();
+        if vm().options.flags.implicit_null_checks {
+            null_checks::fuse(graph, order, barriers.snapshot);
+        }
+        generate::generate(*self, barriers, graph, order, job)
+    }
+}

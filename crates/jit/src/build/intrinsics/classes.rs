@@ -1,0 +1,89 @@
+//! Questions about classes and about objects' headers.
+
+use std::mem::offset_of;
+
+use tenure_classfile::descriptor::Kind;
+use tenure_heap::header::{HASH_MASK, HASH_SHIFT};
+use tenure_runtime::{Class, known};
+
+use super::{Builder, Outcome, Use};
+use crate::ir::{Access, Alias, Binary, Effects, Null, Op, Relation, Unary, Value};
+use crate::leaves;
+use crate::simplify::Question;
+
+impl Builder<'_, '_> {
+    pub(super) fn constant_class(&mut self, mirror: Value) -> Option<&'static Class> {
+        let Op::Object(slot) = self.ssa.graph[mirror].op else { return None };
+        self.ssa.world.mirrored_class(slot).map(|class| self.ssa.world.keep(class))
+    }
+
+    /// The id of the class that a mirror, which is not null, stands for.
+    fn mirrored_id(&mut self, mirror: Value) -> Value {
+        if self.ssa.graph[mirror].op == Op::Mirror {
+            return self.ssa.graph[mirror].inputs[0];
+        }
+        let class = self.load(mirror, Access::raw(Kind::Long, known::mirror().vm_class.bytes(), Alias::IMMUTABLE));
+        self.load(class, Access::raw(Kind::Int, offset_of!(Class, id), Alias::IMMUTABLE))
+    }
+
+    fn is_subtype(&mut self, class: Value, other: Value) -> Outcome {
+        let mut paths = Vec::new();
+        let [same, different] = self.fork(Question::compare(class, Relation::EQUAL, other), 0.5);
+        paths.extend(same.map(|block| (block, self.ssa.graph.int(1))));
+        if let Some(block) = different {
+            self.ssa.resume(block);
+            paths.push((block, self.leaf(leaves::is_subtype as _, Effects::NONE, Kind::Int, &[class, other])));
+        }
+        self.join_values(&paths)
+    }
+
+    pub(super) fn reflection(&mut self, call: &mut Use<'_>) -> Outcome {
+        let this = call.arguments.first().and_then(|&first| self.constant_class(first));
+        let answer = match (call.method.name.0, this, call.arguments) {
+            (b"isArray", Some(class), _) => class.is_array(),
+            (b"isPrimitive", Some(class), _) => class.is_primitive(),
+            (b"isInterface", Some(class), _) => class.is_interface(),
+            (b"isInstance", Some(class), _) if class.is_primitive() => false,
+            (b"isInstance", Some(class), &[_, object]) => return Some(self.test(Question::instance(object, class, Null::Fails))),
+            (b"cast", Some(class), &[_, object]) if !class.is_primitive() => {
+                return self.require(call, Question::instance(object, class, Null::Passes)).map(|()| object);
+            }
+            (b"isInstance", None, &[mirror, object]) => {
+                self.require_non_null(call, object)?;
+                let (class, other) = (self.ssa.op(Op::ClassId, Kind::Int, &[object]), self.mirrored_id(mirror));
+                return self.is_subtype(class, other);
+            }
+            (b"isAssignableFrom", Some(class), &[_, other]) if let Some(other) = self.constant_class(other) => {
+                other.is_subtype_of(class)
+            }
+            (b"isAssignableFrom", _, &[mirror, other]) => {
+                self.require_non_null(call, other)?;
+                let (class, other) = (self.mirrored_id(other), self.mirrored_id(mirror));
+                return self.is_subtype(class, other);
+            }
+            (b"newArray", Some(component), &[_, length]) if let Some(class) = component.peek_array_class() => {
+                let is_valid = self.compare_with(length, Relation::AT_LEAST, 0);
+                self.require(call, is_valid)?;
+                return Some(self.allocate(Op::NewArray(class), &[length]));
+            }
+            _ => return self.decline(call),
+        };
+        Some(self.ssa.graph.int(answer.into()))
+    }
+
+    pub(super) fn identity_hash(&mut self, call: &mut Use<'_>, object: Value) -> Outcome {
+        let is_non_null = self.is_non_null(object);
+        self.only_if(is_non_null, 0.99, &mut call.declined)?;
+        self.allow_allocation();
+        let header = self.load(object, Access::raw(Kind::Long, 0, Alias::PRIVATE));
+        let shifted = self.ssa.binary_with(Binary::Ushr, header, HASH_SHIFT.into());
+        let bits = self.ssa.unary(Unary::Convert, Kind::Int, shifted);
+        let hash = self.ssa.binary_with(Binary::And, bits, (HASH_MASK >> HASH_SHIFT) as i64);
+        let is_missing = self.compare_with(hash, Relation::EQUAL, 0);
+        let [missing, present] = self.fork(is_missing, 0.02);
+        self.ssa.resume(missing?);
+        let thread = self.ssa.graph.floating(Op::Thread, Kind::Long);
+        let assigned = self.leaf(leaves::identity_hash as _, Effects::NONE, Kind::Int, &[thread, object]);
+        self.join_values(&[(missing?, assigned), (present?, hash)])
+    }
+}

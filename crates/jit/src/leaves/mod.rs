@@ -1,0 +1,81 @@
+//! Functions that compiled code calls directly. None reaches a safepoint, so their objects stay where they are.
+
+pub mod big;
+pub mod text;
+
+use tenure_engine::class_with_id;
+use tenure_heap::Obj;
+use tenure_runtime::Thread;
+
+/// What a leaf answers for arguments that the Java method would throw for.
+pub const REFUSED: i32 = i32::MIN;
+
+type Array<'a> = Option<Obj<'a>>;
+
+/// `count` values of type `T` from the one at `start`, if the array has them. `per_value` elements make one value.
+///
+/// Another thread may write the elements meanwhile. That is a race in the Java program, and the leaves only ever use
+/// what they read as data.
+fn window<T>(array: Array<'_>, start: i32, count: i32, per_value: usize) -> Option<*mut [T]> {
+    let (array, start, count) = (array?, usize::try_from(start).ok()?, usize::try_from(count).ok()?);
+    let is_inside = (start + count) * per_value <= array.array_length() as usize;
+    is_inside.then(|| std::ptr::slice_from_raw_parts_mut(array.array_data::<T>().wrapping_add(start), count))
+}
+
+fn elements<'a, T>(array: Array<'a>, start: i32, count: i32) -> Option<&'a [T]> {
+    // SAFETY: the window is within the array, whose type the method's descriptor gives.
+    window(array, start, count, 1).map(|window| unsafe { &*window })
+}
+
+fn whole<T>(array: Array<'_>) -> Option<&[T]> {
+    elements(array, 0, array?.array_length() as i32)
+}
+
+pub extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
+    dividend % divisor
+}
+
+pub extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
+    dividend % divisor
+}
+
+pub extern "C" fn is_subtype(class: u32, other: u32) -> i32 {
+    class_with_id(class).is_subtype_of(class_with_id(other)).into()
+}
+
+pub extern "C" fn identity_hash(thread: &Thread, object: Obj<'_>) -> u32 {
+    thread.identity_hash(object)
+}
+
+/// Zero, with nothing copied, if there is something to check or to throw.
+pub extern "C" fn copy_any(thread: &Thread, source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, count: i32) -> i32 {
+    thread.try_array_copy(source, from, target, to, count).into()
+}
+
+/// # Safety
+/// Both ranges are within arrays of primitives.
+pub unsafe extern "C" fn copy_bytes(source: *const u8, from: usize, target: *mut u8, to: usize, count: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { target.add(to).copy_from(source.add(from), count) }
+}
+
+fn first_difference(one: &[u8], other: &[u8]) -> Option<usize> {
+    let (ours, theirs) = (one.as_chunks::<16>().0, other.as_chunks::<16>().0);
+    let alike = ours.iter().zip(theirs).take_while(|(a, b)| a == b).count() * 16;
+    one[alike..].iter().zip(&other[alike..]).position(|(a, b)| a != b).map(|place| alike + place)
+}
+
+/// `ArraysSupport.vectorizedMismatch`, which may leave a tail unchecked and says how much: here, none.
+///
+/// # Safety
+/// Both ranges are readable.
+pub unsafe extern "C" fn mismatch(one: usize, from: usize, other: usize, to: usize, count: i32, scale: i32) -> i32 {
+    let bytes = |address: usize| {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(address), (count as usize) << scale) }
+    };
+    if count <= 0 {
+        return !0;
+    }
+    first_difference(bytes(one.wrapping_add(from)), bytes(other.wrapping_add(to))).map_or(!0, |place| (place >> scale) as i32)
+}

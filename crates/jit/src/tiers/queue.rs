@@ -1,0 +1,74 @@
+//! The compiler's threads, and what waits for them.
+
+use std::collections::VecDeque;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use tenure_runtime::{Class, Gate, Peer, Thread, vm};
+
+use super::{Request, Tier, Tiers};
+
+const STACK_BYTES: usize = 2 << 20;
+
+/// Another thread is started for each so many requests that wait.
+const BACKLOG_PER_THREAD: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Queue {
+    waiting: Mutex<Waiting>,
+    filled: Gate,
+}
+
+#[derive(Default)]
+struct Waiting {
+    /// Loops and quick compilations, which gain the most for their cost; and then the rest.
+    requests: [VecDeque<Request>; 2],
+    threads: usize,
+}
+
+impl Waiting {
+    fn len(&self) -> usize {
+        self.requests.iter().map(VecDeque::len).sum()
+    }
+}
+
+impl Queue {
+    pub fn forget(&self, dead: &FxHashSet<&'static Class>) {
+        for requests in &mut self.waiting.lock().requests {
+            requests.retain(|request| !dead.contains(request.body.method.class()));
+        }
+    }
+}
+
+fn most_threads() -> usize {
+    match vm().options.flags.ci_compiler_count {
+        0 => std::thread::available_parallelism().map_or(1, |processors| (processors.get() / 2).clamp(1, 4)),
+        count => count as usize,
+    }
+}
+
+impl Tiers {
+    pub(super) fn enqueue(&'static self, request: Request) {
+        let mut waiting = self.queue.waiting.lock();
+        waiting.requests[usize::from(request.tier == Tier::Optimized && request.entry.is_none())].push_back(request);
+        let is_behind = waiting.len() == waiting.threads * BACKLOG_PER_THREAD + 1;
+        // If no thread can be started, the program goes on in the code that it has.
+        if is_behind && (waiting.threads == 0 || waiting.threads < most_threads()) {
+            waiting.threads += usize::from(Thread::spawn("Compiler", STACK_BYTES, || self.serve()).is_ok());
+        }
+        drop(waiting);
+        self.queue.filled.notify();
+    }
+
+    fn serve(&'static self) {
+        let Some(thread) = Thread::attach(Peer::new(true), STACK_BYTES) else { return };
+        loop {
+            // The request's class is pinned before the next safepoint.
+            let next = self.queue.waiting.lock().requests.iter_mut().find_map(VecDeque::pop_front);
+            match next {
+                Some(request) => self.compile(thread, request),
+                None => self.queue.filled.wait(thread, || self.queue.waiting.lock().len() > 0),
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! All compiled code, what each piece depends on, and its end.
+//!
+//! Code is *withdrawn* when nothing will enter it again, and *invalid* when its running frames must leave it too. It is
+//! freed once a pause finds it withdrawn and without frames.
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tenure_engine::compiled::{self, Code, cache};
+use tenure_runtime::{Class, Thread};
+
+use super::{Progress, Record, Tiers};
+use crate::world::Assumption;
+
+/// Calls that an invalidated method is interpreted for: classes tend to be loaded in bursts.
+const CALLS_AFTER_INVALIDATION: i32 = 40;
+
+struct Entry {
+    code: &'static Code,
+    assumptions: Vec<Assumption>,
+    classes: Vec<&'static Class>,
+}
+
+#[derive(Default)]
+pub(super) struct Registry {
+    /// By start address.
+    entries: FxHashMap<usize, Entry>,
+    /// For each class, the code that assumes something of its subtypes.
+    dependents: FxHashMap<&'static Class, Vec<(Assumption, usize)>>,
+    /// The bytes of code that has been replaced since the last sweep.
+    pub stale_bytes: usize,
+}
+
+impl Progress {
+    fn is_using(&self, code: &Code) -> bool {
+        self.code.iter().chain(self.loops.iter().map(|it| &it.1)).any(|&it| std::ptr::eq(it, code))
+    }
+
+    pub(super) fn withdraw(&mut self, code: &Code, countdown: i32) {
+        self.loops.retain(|it| !std::ptr::eq(it.1, code));
+        if self.code.take_if(|current| std::ptr::eq(*current, code)).is_some() {
+            code.body.method.entry.store(tenure_engine::interpreter_entry(), Release);
+            code.body.countdown.store(countdown, Relaxed);
+        }
+    }
+}
+
+impl Registry {
+    pub fn add(&mut self, code: &'static Code, assumptions: Vec<Assumption>, classes: Vec<&'static Class>) {
+        assumptions.iter().for_each(|&it| self.dependents.entry(it.class).or_default().push((it, code.start)));
+        self.entries.insert(code.start, Entry { code, assumptions, classes });
+    }
+
+    fn broken_by(&self, newcomer: &'static Class) -> Vec<&'static Code> {
+        let supertypes = newcomer.ancestry().chain(newcomer.all_interfaces.iter().copied());
+        let broken = supertypes.filter_map(|it| self.dependents.get(it)).flatten().filter(|it| it.0.is_broken_by(newcomer));
+        broken.map(|(_, start)| self.entries[start].code).filter(|code| !code.is_invalid()).collect()
+    }
+
+    /// The world is stopped, and the code that `is_dead` picks has no frames.
+    fn free(&mut self, is_dead: impl Fn(&Entry) -> bool) {
+        for (start, entry) in self.entries.extract_if(|_, entry| is_dead(entry)) {
+            Record::of(entry.code.body).progress.lock().withdraw(entry.code, CALLS_AFTER_INVALIDATION);
+            for assumption in entry.assumptions {
+                self.dependents.entry(assumption.class).or_default().retain(|it| it.1 != start);
+            }
+            // SAFETY: it has no frames, it has just been withdrawn, and this was the last reference.
+            unsafe { cache::free(entry.code) };
+        }
+        self.dependents.retain(|_, dependents| !dependents.is_empty());
+    }
+
+    /// A frame keeps its code's classes loaded, so code that names a dead one has none.
+    pub fn forget(&mut self, dead: &FxHashSet<&'static Class>) {
+        self.free(|entry| entry.classes.iter().any(|class| dead.contains(class)));
+    }
+}
+
+impl Tiers {
+    pub(super) fn invalidate_for(&self, thread: &mut Thread, newcomer: &'static Class) {
+        if self.registry.lock().broken_by(newcomer).is_empty() {
+            return;
+        }
+        thread.mutator.stop_the_world("Deoptimize", |_| {
+            let mut registry = self.registry.lock();
+            for code in registry.broken_by(newcomer) {
+                Record::of(code.body).progress.lock().withdraw(code, CALLS_AFTER_INVALIDATION);
+                // SAFETY: the world is stopped, and the code is withdrawn.
+                unsafe { code.invalidate() };
+                registry.stale_bytes += code.size;
+                self.report(code, format_args!("made not entrant: {newcomer} was loaded"));
+            }
+        });
+    }
+
+    /// Frees the code that is withdrawn and not running; or, if `is_full`, all that is not running, so that what is
+    /// still hot is compiled again.
+    pub(super) fn sweep(&self, thread: &mut Thread, is_full: bool) {
+        thread.inspect_all("CodeCacheSweep", |_, threads| {
+            let mut running = FxHashSet::default();
+            threads.iter().for_each(|thread| compiled::for_each_running(thread, |code| _ = running.insert(code.start)));
+            let mut registry = self.registry.lock();
+            let is_wanted = |code: &'static Code| !is_full && Record::of(code.body).progress.lock().is_using(code);
+            registry.free(|entry| !running.contains(&entry.code.start) && !is_wanted(entry.code));
+            registry.stale_bytes = 0;
+        });
+    }
+}

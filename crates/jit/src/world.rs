@@ -1,0 +1,233 @@
+//! What one compilation learns from the running VM, and what its code then depends on.
+//!
+//! The compiling thread is in the VM and polls between steps. So objects are known only by their roots, and a class
+//! that the compiled method's own class does not keep loaded is pinned when it is first met.
+
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tenure_classfile::Name;
+use tenure_classfile::descriptor::{self, Kind};
+use tenure_engine::interpreter::value::load_field;
+use tenure_heap::header::ARRAY_DATA_OFFSET;
+use tenure_heap::{Obj, RootSlot, ShapeId, Strength};
+use tenure_runtime::class::rows;
+use tenure_runtime::{Class, Field, Method, Thread, Traits, known, vm};
+
+use crate::ir::{Access, Alias, FieldRef, Op};
+
+/// A search of the hierarchy gives up after this many classes.
+const LARGEST_HIERARCHY: usize = 48;
+
+/// What outlasts a compilation.
+#[derive(Default)]
+pub struct Shared {
+    /// The roots made for constants, by the root and the offset that each was read from.
+    constants: Mutex<FxHashMap<(RootSlot, i32), RootSlot>>,
+    /// The ids that a profile may still hold although no class has them.
+    vacant_ids: Mutex<FxHashSet<u32>>,
+}
+
+impl Shared {
+    pub fn class_loaded(&self, class: &Class) {
+        self.vacant_ids.lock().remove(&class.id.get());
+    }
+
+    pub fn classes_unloaded(&self, classes: &[&'static Class]) {
+        let mut vacant = self.vacant_ids.lock();
+        vacant.extend(classes.iter().map(|class| class.id.get()));
+        let dead: FxHashSet<ShapeId> = classes.iter().map(|class| class.id).collect();
+        self.constants.lock().retain(|_, slot| !matches!(slot.strength(), Strength::Owned(owner) if dead.contains(&owner)));
+    }
+}
+
+/// Every instance of `class` selects `target` for `resolved`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Assumption {
+    pub class: &'static Class,
+    pub resolved: &'static Method,
+    pub target: &'static Method,
+}
+
+impl Assumption {
+    pub fn holds(self) -> bool {
+        only_target(self.class, self.resolved) == Some(self.target)
+    }
+
+    /// `newcomer` is a subtype of the assumption's class.
+    pub fn is_broken_by(self, newcomer: &'static Class) -> bool {
+        newcomer.is_instantiable() && newcomer.try_select(self.resolved) != Some(self.target)
+    }
+}
+
+fn only_target(class: &'static Class, resolved: &'static Method) -> Option<&'static Method> {
+    let inherited = class.try_select(resolved).filter(|it| !it.access.is_abstract());
+    if let Some(method) = inherited.filter(|it| !it.class().is_interface() && !it.is_overridden()) {
+        return Some(method);
+    }
+    if class.super_class.is_none() || class.is_array() {
+        return None;
+    }
+    let (mut work, mut target) = (vec![class], None);
+    for _ in 0..LARGEST_HIERARCHY {
+        let Some(next) = work.pop() else { return target };
+        if next.is_instantiable() {
+            let selected = next.try_select(resolved).filter(|it| !it.access.is_abstract())?;
+            if *target.get_or_insert(selected) != selected {
+                return None;
+            }
+        }
+        work.extend(next.direct_subtypes());
+    }
+    None
+}
+
+/// Whether a final instance field may be taken never to change. Reflection can change the others.
+fn is_trusted_final(field: &Field) -> bool {
+    let class = field.class();
+    let is_library = || {
+        class.loader.is_boot()
+            && !(field.name == "target" && class.name == "java/lang/invoke/CallSite")
+            && field.name != "form"
+            && (class.name.starts_with(b"java/lang/invoke/")
+                || class.name.ends_with(b"FieldUpdaterImpl")
+                || class == known().string.class
+                || (class.name.package() == "java/lang" && (field.name == "value" || field.name == "componentType")))
+    };
+    field.access.is_final() && !field.is_static() && (field.is_trusted_final() || is_library())
+}
+
+pub struct World<'a> {
+    pub thread: &'a mut Thread,
+    shared: &'a Shared,
+    /// The classes that the code needs and that can be unloaded.
+    pub classes: Vec<&'static Class>,
+    pub assumptions: Vec<Assumption>,
+    aliases: FxHashMap<FieldRef, Alias>,
+    /// The arrays whose elements are constant once they are not zero.
+    stable_arrays: FxHashSet<RootSlot>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(thread: &'a mut Thread, shared: &'a Shared) -> World<'a> {
+        let (aliases, stable_arrays) = Default::default();
+        World { thread, shared, classes: Vec::new(), assumptions: Vec::new(), aliases, stable_arrays }
+    }
+
+    pub fn poll(&mut self) {
+        if self.thread.mutator.is_polled() {
+            self.thread.mutator.poll();
+        }
+    }
+
+    pub fn keep(&mut self, class: &'static Class) -> &'static Class {
+        if !class.is_permanent && !self.classes.contains(&class) {
+            self.thread.pin(class);
+            self.classes.push(class);
+        }
+        class
+    }
+
+    /// The class that a profile names. It may be any class at all, since ids are reused.
+    pub fn profiled_class(&mut self, id: u32) -> Option<&'static Class> {
+        let shape = ShapeId::new(id).filter(|_| !self.shared.vacant_ids.lock().contains(&id))?;
+        Some(self.keep(rows::class(shape)))
+    }
+
+    /// The one method that instances of `class` select, for as long as no other is loaded.
+    pub fn assume_only_target(&mut self, class: &'static Class, resolved: &'static Method) -> Option<&'static Method> {
+        let assumption = Assumption { class, resolved, target: only_target(class, resolved)? };
+        if !self.assumptions.contains(&assumption) {
+            self.keep(class);
+            self.keep(assumption.target.class());
+            self.assumptions.push(assumption);
+        }
+        Some(assumption.target)
+    }
+
+    /// The class that `user` means by a field descriptor, if it is loaded and the verifier enforces it.
+    pub fn declared_class(&self, user: &Class, descriptor: Name<'_>) -> Option<&'static Class> {
+        let class = match descriptor.0 {
+            [b'[', letter] => known().array_of(Kind::from_letter(*letter)?),
+            [b'[', rest @ ..] => self.declared_class(user, Name(rest))?.peek_array_class()?,
+            b"Ljava/lang/Object;" => known().object,
+            [b'L', ..] => user.loader.find(descriptor::class_name(descriptor))?,
+            _ => return None,
+        };
+        Some(class).filter(|class| !class.is_interface())
+    }
+
+    pub fn access(&mut self, field: &'static Field) -> Access {
+        let alias = if field.access.is_volatile() {
+            Alias::PRIVATE
+        } else if is_trusted_final(field) {
+            Alias::IMMUTABLE
+        } else {
+            let spread = self.aliases.len() % (Alias::COUNT - usize::from(Alias::FIRST_FIELD));
+            *self.aliases.entry(FieldRef(field)).or_insert(Alias(Alias::FIRST_FIELD + spread as u8))
+        };
+        Access { field: Some(FieldRef(field)), offset: field.offset as i32, kind: field.kind, scale: 0, alias }
+    }
+
+    pub fn object(&self, slot: RootSlot) -> Obj<'_> {
+        slot.get(&self.thread.mutator).expect("a constant is not null")
+    }
+
+    pub fn class_of(&self, slot: RootSlot) -> &'static Class {
+        rows::class(self.object(slot).shape())
+    }
+
+    /// The class that a constant stands for, if it is a `java.lang.Class`.
+    pub fn mirrored_class(&self, slot: RootSlot) -> Option<&'static Class> {
+        let mirror = known::mirror();
+        (self.class_of(slot) == mirror.class).then(|| self.thread.load_direct(self.object(slot), mirror.vm_class))?
+    }
+
+    /// What a load from a constant object gives, if that will never change.
+    pub fn fold_load(&mut self, holder: RootSlot, access: Access) -> Option<Op> {
+        let class = self.class_of(holder);
+        let (is_final, is_stable) = match access.field {
+            Some(FieldRef(field)) if field.is_static() => {
+                // `System.setOut` and its kin write final fields.
+                let is_settled = field.class().is_initialized() && field.class().name != "java/lang/System";
+                (field.access.is_final() && is_settled, field.traits.has(Traits::STABLE))
+            }
+            // Code that a failing guard makes unreachable may name a field of another class.
+            Some(FieldRef(field)) if class.is_subtype_of(field.class()) => {
+                let is_form = field.class() == known().method_handle.class && field.name == "form";
+                (access.alias == Alias::IMMUTABLE || is_form, field.traits.has(Traits::STABLE) || is_member_name_cache(field))
+            }
+            None if self.stable_arrays.contains(&holder) && access.alias == Alias::elements(class.component()?.kind()) => {
+                let bytes = self.object(holder).array_length() as usize * class.component()?.kind().size();
+                let start = usize::try_from(access.offset).ok()?.checked_sub(ARRAY_DATA_OFFSET)?;
+                (false, start + access.kind.size() <= bytes)
+            }
+            _ => return None,
+        };
+        let found = (is_final || is_stable).then(|| self.read(holder, access))?;
+        if let (Op::Object(array), true) = (found, is_stable) {
+            self.stable_arrays.extend(Some(array).filter(|&it| self.class_of(it).is_array()));
+        }
+        Some(found).filter(|&found| is_final || found != Op::Const(0))
+    }
+
+    /// What a field or an element of a constant object holds now.
+    pub fn read(&mut self, holder: RootSlot, access: Access) -> Op {
+        let word = load_field(self.thread, self.object(holder), access.offset as usize, access.kind);
+        if access.kind != Kind::Reference || word == 0 {
+            return Op::Const(word as i64);
+        }
+        let mut constants = self.shared.constants.lock();
+        let holds_it = |slot: &&RootSlot| self.object(**slot).address().0 as u64 == word;
+        Op::Object(constants.get(&(holder, access.offset)).filter(holds_it).copied().unwrap_or_else(|| {
+            let slot = vm().heap.new_root(holder.strength());
+            slot.set(&self.thread.mutator, tenure_engine::interpreter::value::object(word));
+            constants.insert((holder, access.offset), slot);
+            slot
+        }))
+    }
+}
+
+/// `LambdaForm.vmentry` may be replaced, but only by a method that does the same.
+fn is_member_name_cache(field: &Field) -> bool {
+    field.class() == known().lambda_form.class && field.name == "vmentry"
+}
