@@ -5,13 +5,12 @@
 //! mirrors that keep the frames' classes loaded. So a collector sees two plain arrays, and no frozen frame.
 
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use smallvec::SmallVec;
 use tenure_classfile::descriptor::Kind;
 use tenure_heap::{ObjRef, RootVisitor, ShapeId};
 use tenure_runtime::class::rows;
-use tenure_runtime::{Class, Frozen, Handle, Result, Thread, Thrown, known};
+use tenure_runtime::{Class, Frozen, Handle, Method, Result, Thread, Thrown, known};
 
 use crate::arch::{self, NativeFrame, StubKind};
 use crate::frame::{Context, Frame};
@@ -21,11 +20,12 @@ use crate::stack::{self, Extent};
 /// An activation uses this much below its frame pointer.
 const BELOW_ANCHOR: usize = 16;
 
-static ANY_FROZEN: AtomicBool = AtomicBool::new(false);
-
-/// Whether there may be compiled frames that are on no thread's stack.
-pub fn any_frozen() -> bool {
-    ANY_FROZEN.load(Ordering::Relaxed)
+/// Whether a native method may freeze its callers, or thaw others. Only the interpreter can run it.
+pub fn switches_stacks(method: &Method) -> bool {
+    let class = method.class();
+    method.access.is_native()
+        && class.loader.is_boot()
+        && (class.name == "jdk/internal/vm/Continuation" || (class == known().object && method.name == "wait0"))
 }
 
 #[derive(Clone, Copy)]
@@ -106,7 +106,6 @@ pub(crate) fn freeze(thread: &mut Thread, mark: usize) -> Result<Option<Frozen>>
     if entry.previous_anchor() != mark {
         return Ok(None);
     }
-    ANY_FROZEN.store(true, Ordering::Relaxed);
     let head = Preamble {
         entry: entry.0,
         native_words: ((entry.slot(-arch::ENTRY_BYTES).addr() - (anchor - BELOW_ANCHOR)) / 8) as u32,

@@ -31,6 +31,8 @@ pub struct Context {
     pub cards: usize,
     /// The frames since the last entry from Rust have been frozen, and are to be dropped.
     pub(crate) is_abandoned: bool,
+    /// A helper has left its instruction to the interpreter.
+    pub(crate) is_undone: bool,
     mapping: *mut libc::c_void,
     mapped_bytes: usize,
 }
@@ -66,6 +68,7 @@ impl Context {
         let context = Context {
             anchor: 0,
             is_abandoned: false,
+            is_undone: false,
             top,
             limit,
             result: 0,

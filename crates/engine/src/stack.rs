@@ -122,6 +122,9 @@ pub(crate) fn visit_roots(extent: Extent, visitor: &mut dyn RootVisitor) {
                 }
             }
             Physical::Compiled(frame) => {
+                if !extent.is_whole {
+                    frame.code.note_frozen();
+                }
                 frame.roots().for_each(root);
                 frame.code.layout.classes.iter().for_each(|&class| visitor.shape(class));
             }

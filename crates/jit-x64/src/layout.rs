@@ -22,13 +22,18 @@ pub struct Placement {
 pub fn place(graph: &Graph, order: &Order) -> Placement {
     let mut is_placed = vec![false; graph.blocks.len()];
     let mut placed: Vec<BlockId> = Vec::with_capacity(order.blocks.len());
-    let (rare, common): (Vec<BlockId>, Vec<BlockId>) = order.blocks.iter().partition(|&&block| is_rare(graph, order, block));
+    let (rare, common): (Vec<BlockId>, Vec<BlockId>) =
+        order.blocks.iter().partition(|&&block| is_rare(graph, order, block));
     for seed in common.into_iter().chain(rare) {
         let mut next = Some(seed).filter(|seed| !is_placed[seed.index()]);
         while let Some(block) = next {
             is_placed[block.index()] = true;
             placed.push(block);
-            let open = graph[block].successors.iter().copied().filter(|&it| !is_placed[it.index()] && may_follow(graph, order, block, it));
+            let open = graph[block]
+                .successors
+                .iter()
+                .copied()
+                .filter(|&it| !is_placed[it.index()] && may_follow(graph, order, block, it));
             next = open.rev().max_by(|&one, &other| graph[one].frequency.total_cmp(&graph[other].frequency));
         }
     }
@@ -50,8 +55,11 @@ fn may_follow(graph: &Graph, order: &Order, block: BlockId, next: BlockId) -> bo
 fn rotate(graph: &Graph, order: &Order, cycle: &tenure_jit::ir::Loop, placed: &mut [BlockId]) -> Option<BlockId> {
     let header = &graph[cycle.header];
     let top = placed.iter().position(|&block| block == cycle.header)?;
-    let latch = header.predecessors[1..].iter().max_by(|&&one, &&other| graph[one].frequency.total_cmp(&graph[other].frequency))?;
-    let bottom = placed[top..].iter().take_while(|&&block| order.is_within(block, cycle)).position(|block| block == latch);
+    let latch = header.predecessors[1..]
+        .iter()
+        .max_by(|&&one, &&other| graph[one].frequency.total_cmp(&graph[other].frequency))?;
+    let bottom =
+        placed[top..].iter().take_while(|&&block| order.is_within(block, cycle)).position(|block| block == latch);
     let exits = matches!(graph[graph.terminator(cycle.header)].op, Op::Branch(_))
         && header.successors.iter().any(|&next| !order.is_within(next, cycle));
     if let Some(bottom) = bottom.filter(|_| exits) {

@@ -36,14 +36,21 @@ pub fn phi_inputs(graph: &Graph, block: BlockId) -> impl Iterator<Item = Value> 
 
 /// Shows each value that a block reads, with the position, and whether it is an input rather than part of a state.
 /// The last use of each value is among those shown. `seen` has a mark for each state, which `mark` must differ from.
-pub fn for_each_use(graph: &Graph, block: BlockId, end: u32, (seen, mark): (&mut [u32], u32), mut visit: impl FnMut(Value, u32, bool)) {
+pub fn for_each_use(
+    graph: &Graph,
+    block: BlockId,
+    end: u32,
+    (seen, mark): (&mut [u32], u32),
+    mut visit: impl FnMut(Value, u32, bool),
+) {
     let mut show = |value: Value, position: u32, is_input: bool| {
         if !graph[value].op.is_floating() {
             visit(value, position, is_input);
         }
     };
     phi_inputs(graph, block).for_each(|value| show(value, end - 1, true));
-    for (node, position) in graph[block].nodes.iter().rev().map(|&node| &graph[node]).zip((0..end - 1).rev().step_by(2)) {
+    for (node, position) in graph[block].nodes.iter().rev().map(|&node| &graph[node]).zip((0..end - 1).rev().step_by(2))
+    {
         let frames = node.state.into_iter().flat_map(|state| graph.frames(state));
         for frame in frames.take_while(|frame| std::mem::replace(&mut seen[frame.index()], mark) != mark) {
             graph.values_in(frame).for_each(|value| show(value, position + 1, false));
@@ -93,7 +100,9 @@ impl Liveness {
         }
         let words = shared.len().div_ceil(64);
         let mut live_in = vec![0; words * graph.blocks.len()];
-        exposed.into_iter().for_each(|(block, number)| live_in[block.index() * words + number / 64] |= 1 << (number % 64));
+        exposed
+            .into_iter()
+            .for_each(|(block, number)| live_in[block.index() * words + number / 64] |= 1 << (number % 64));
         let (use_starts, uses) = group(&inputs, count);
         let mut liveness = Liveness { shared, numbers, words, live_in, spans, lifetimes, use_starts, uses };
         liveness.propagate(graph, order);
@@ -111,14 +120,21 @@ impl Liveness {
             live.copy_from_slice(self.set(block));
             graph[block].successors.iter().for_each(|&next| unite(&mut live, self.set(next)));
             let defined = graph[block].phis.iter().chain(&graph[block].nodes).map(|it| self.numbers[it.index()]);
-            defined.filter(|&number| number != LOCAL).for_each(|number| live[number as usize / 64] &= !(1 << (number % 64)));
-            let within = order.loop_headed_by(block).map_or(std::slice::from_ref(&block), |cycle| order.blocks_of(cycle));
-            within.iter().for_each(|member| unite(&mut self.live_in[member.index() * self.words..][..self.words], &live));
+            defined
+                .filter(|&number| number != LOCAL)
+                .for_each(|number| live[number as usize / 64] &= !(1 << (number % 64)));
+            let within =
+                order.loop_headed_by(block).map_or(std::slice::from_ref(&block), |cycle| order.blocks_of(cycle));
+            within
+                .iter()
+                .for_each(|member| unite(&mut self.live_in[member.index() * self.words..][..self.words], &live));
         }
         for &block in order.blocks.iter().rev() {
             live.fill(0);
             graph[block].successors.iter().for_each(|&next| unite(&mut live, self.set(next)));
-            live.iter_mut().zip(&mut ended).for_each(|(live, ended)| (*live, *ended) = (*live & !*ended, *live | *ended));
+            live.iter_mut()
+                .zip(&mut ended)
+                .for_each(|(live, ended)| (*live, *ended) = (*live & !*ended, *live | *ended));
             for number in members(&live) {
                 let lifetime = &mut self.lifetimes[self.shared[number].index()];
                 lifetime.end = lifetime.end.max(self.spans[block.index()].end - 1);

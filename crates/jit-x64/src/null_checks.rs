@@ -13,9 +13,11 @@ pub fn fuse(graph: &mut Graph, order: &Order, has_snapshot_barrier: bool) {
             let value = nodes[place];
             let user = tested_for_null(graph, &graph[value]).and_then(|object| {
                 // Nothing before the access may have an effect, or need the object.
-                let is_aside = |node: &Node| node.op.is_pure() && !node.inputs.contains(&object) && is_harmless(node.op);
+                let is_aside =
+                    |node: &Node| node.op.is_pure() && !node.inputs.contains(&object) && is_harmless(node.op);
                 let next = nodes[place + 1..].iter().take(4).find(|&&next| !is_aside(&graph[next]))?;
-                Some(*next).filter(|&next| can_fault_for(graph, &graph[next], object, has_snapshot_barrier, &graph[value]))
+                Some(*next)
+                    .filter(|&next| can_fault_for(graph, &graph[next], object, has_snapshot_barrier, &graph[value]))
             });
             match user {
                 Some(user) => {

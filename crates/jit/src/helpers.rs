@@ -55,7 +55,10 @@ pub(crate) fn new_multi_array(thread: &mut Thread, [class, lengths, _]: Argument
 }
 
 pub fn lock(thread: &mut Thread, [monitor, ..]: Arguments) -> Result<Reply> {
-    with_handle(thread, monitor, |thread, monitor| Ok(nothing(thread.lock(monitor))))
+    with_handle(thread, monitor, |thread, monitor| {
+        // Only the interpreter can unmount a virtual thread that has to wait.
+        Ok(if thread.lock_unless_unmountable(monitor) { Reply::Value(0) } else { Reply::Deoptimize })
+    })
 }
 
 pub fn unlock(thread: &mut Thread, [monitor, ..]: Arguments) -> Result<Reply> {

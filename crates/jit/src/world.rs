@@ -36,7 +36,9 @@ impl Shared {
         let mut vacant = self.vacant_ids.lock();
         vacant.extend(classes.iter().map(|class| class.id.get()));
         let dead: FxHashSet<ShapeId> = classes.iter().map(|class| class.id).collect();
-        self.constants.lock().retain(|_, slot| !matches!(slot.strength(), Strength::Owned(owner) if dead.contains(&owner)));
+        self.constants
+            .lock()
+            .retain(|_, slot| !matches!(slot.strength(), Strength::Owned(owner) if dead.contains(&owner)));
     }
 }
 
@@ -194,9 +196,14 @@ impl<'a> World<'a> {
             // Code that a failing guard makes unreachable may name a field of another class.
             Some(FieldRef(field)) if class.is_subtype_of(field.class()) => {
                 let is_form = field.class() == known().method_handle.class && field.name == "form";
-                (access.alias == Alias::IMMUTABLE || is_form, field.traits.has(Traits::STABLE) || is_member_name_cache(field))
+                (
+                    access.alias == Alias::IMMUTABLE || is_form,
+                    field.traits.has(Traits::STABLE) || is_member_name_cache(field),
+                )
             }
-            None if self.stable_arrays.contains(&holder) && access.alias == Alias::elements(class.component()?.kind()) => {
+            None if self.stable_arrays.contains(&holder)
+                && access.alias == Alias::elements(class.component()?.kind()) =>
+            {
                 let bytes = self.object(holder).array_length() as usize * class.component()?.kind().size();
                 let start = usize::try_from(access.offset).ok()?.checked_sub(ARRAY_DATA_OFFSET)?;
                 (false, start + access.kind.size() <= bytes)

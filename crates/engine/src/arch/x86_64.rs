@@ -329,7 +329,9 @@ pub(crate) unsafe fn call_deoptimize_from(context: &mut libc::ucontext_t, return
     registers[libc::REG_RSP as usize] -= 8;
     registers[libc::REG_RIP as usize] = deoptimize as *const () as i64;
     // SAFETY: the caller's promise. The signal's own frame lies beyond the red zone.
-    unsafe { std::ptr::with_exposed_provenance_mut::<usize>(registers[libc::REG_RSP as usize] as usize).write(return_address) };
+    unsafe {
+        std::ptr::with_exposed_provenance_mut::<usize>(registers[libc::REG_RSP as usize] as usize).write(return_address)
+    };
 }
 
 #[inline(always)]

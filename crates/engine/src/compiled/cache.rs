@@ -134,8 +134,15 @@ pub fn install(body: &'static Body, bytes: &[u8], layout: Layout) -> Result<&'st
     let start = cache.start + first * GRANULE;
     // SAFETY: the granules were free, so no thread is running them.
     unsafe { ptr::with_exposed_provenance_mut::<u8>(start).copy_from(bytes.as_ptr(), bytes.len()) };
-    let code =
-        Code { start, size: bytes.len(), body, layout, traps: AtomicU32::new(0), is_invalid: AtomicBool::new(false) };
+    let code = Code {
+        start,
+        size: bytes.len(),
+        body,
+        layout,
+        traps: AtomicU32::new(0),
+        is_invalid: AtomicBool::new(false),
+        was_frozen: AtomicBool::new(false),
+    };
     let code = Box::into_raw(Box::new(code));
     cache.map[first..][..count].iter().for_each(|entry| entry.store(code, Ordering::Release));
     // SAFETY: it lives until `free`.

@@ -19,7 +19,7 @@ pub(crate) extern "C" fn rebuild(thread: &mut Thread, stub: NativeFrame) {
     let innermost = compiled.positions().next().expect("a site has a frame");
     let is_throwing = thread.exception.get().is_some();
     let result = match compiled.site.resume {
-        _ if is_throwing => None,
+        _ if std::mem::take(&mut Context::of(thread).is_undone) || is_throwing => None,
         // SAFETY: the stub has saved the registers.
         Resume::WithResult => Some(unsafe { stub.saved(RESULT_REGISTER).read() }),
         Resume::WithReply => Some(Context::of(thread).result),

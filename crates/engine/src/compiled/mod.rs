@@ -34,7 +34,7 @@ pub type Helper = fn(&mut Thread, [u64; 3]) -> Result<Reply>;
 
 pub enum Reply {
     Value(u64),
-    /// The calling frame is to go on in the interpreter.
+    /// Nothing has been done, and the interpreter is to start the instruction over. The site lists its operands.
     Deoptimize,
 }
 
@@ -172,11 +172,23 @@ pub struct Code {
     /// How often frames have left it for want of something that it assumed.
     pub traps: AtomicU32,
     is_invalid: AtomicBool,
+    was_frozen: AtomicBool,
 }
 
 impl Code {
     pub fn is_invalid(&self) -> bool {
         self.is_invalid.load(Ordering::Relaxed)
+    }
+
+    /// Whether it may have frames that are on no thread's stack.
+    pub fn was_frozen(&self) -> bool {
+        self.was_frozen.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn note_frozen(&self) {
+        if !self.was_frozen() {
+            self.was_frozen.store(true, Ordering::Relaxed);
+        }
     }
 
     fn site_at(&self, address: usize) -> Option<&Site> {

@@ -25,7 +25,10 @@ pub(crate) extern "C" fn dispatch(thread: &mut Thread, stub: NativeFrame) -> Ver
             Context::of(thread).result = value;
             if crate::settings().deoptimize_a_lot { Verdict::Deoptimize } else { Verdict::Return }
         }
-        Ok(Reply::Deoptimize) => Verdict::Deoptimize,
+        Ok(Reply::Deoptimize) => {
+            Context::of(thread).is_undone = true;
+            Verdict::Deoptimize
+        }
         // Deoptimising needs the saved registers, which unwinding discards.
         Err(_) if must_deoptimize(caller()) => Verdict::Deoptimize,
         Err(_) => Verdict::Unwind,

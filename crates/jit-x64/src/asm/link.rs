@@ -169,7 +169,8 @@ impl Assembler {
             }
             let piece = &self.pieces[index];
             if !piece.bytes.is_empty() || piece.tail != Tail::Nothing {
-                bare_jump = (piece.bytes.is_empty() && matches!(piece.tail, Tail::Jump(None, _))).then_some((index, group));
+                bare_jump =
+                    (piece.bytes.is_empty() && matches!(piece.tail, Tail::Jump(None, _))).then_some((index, group));
                 group += 1;
             }
             bare_jump = bare_jump.filter(|_| !is_target[index]);

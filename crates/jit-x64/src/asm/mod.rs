@@ -387,7 +387,10 @@ mod tests {
         let (r12, r13) = (Reg(12), Reg(13));
         assert_eq!(bytes_of(|it| it.load(Size::Qword, RAX, r12.at(0))), [0x49, 0x8b, 0x04, 0x24]);
         assert_eq!(bytes_of(|it| it.load(Size::Dword, RAX, r13.at(0))), [0x41, 0x8b, 0x45, 0x00]);
-        assert_eq!(bytes_of(|it| it.load(Size::Dword, RCX, RAX.at(16).indexed(r12, 2))), [0x42, 0x8b, 0x4c, 0xa0, 0x10]);
+        assert_eq!(
+            bytes_of(|it| it.load(Size::Dword, RCX, RAX.at(16).indexed(r12, 2))),
+            [0x42, 0x8b, 0x4c, 0xa0, 0x10]
+        );
         assert_eq!(bytes_of(|it| it.store(Size::Byte, RAX.at(0), RSI)), [0x40, 0x88, 0x30]);
         assert_eq!(bytes_of(|it| it.load(Size::Qword, R8, Reg(25))), [0x66, 0x4d, 0x0f, 0x7e, 0xc8]);
     }

@@ -162,7 +162,9 @@ impl Generator<'_> {
                     Unary::Convert if size == Size::Qword => self.asm.op(size, MOVSXD, result, operand),
                     Unary::Reinterpret => self.asm.load(size, result, operand),
                     Unary::Narrow(Kind::Byte) => self.asm.extend_byte(true, result, operand),
-                    Unary::Narrow(kind) => self.asm.op(size, if kind == Kind::Char { MOVZX_WORD } else { MOVSX_WORD }, result, operand),
+                    Unary::Narrow(kind) => {
+                        self.asm.op(size, if kind == Kind::Char { MOVZX_WORD } else { MOVSX_WORD }, result, operand)
+                    }
                     Unary::LeadingZeros => self.asm.op(from, LZCNT, result, operand),
                     Unary::TrailingZeros => self.asm.op(from, TZCNT, result, operand),
                     Unary::BitCount => self.asm.op(from, POPCNT, result, operand),

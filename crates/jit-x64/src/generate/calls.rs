@@ -91,10 +91,17 @@ impl Generator<'_> {
     /// Empties the registers in `clobbered`, and moves the node's inputs to `places`.
     fn pass(&mut self, node: &Node, clobbered: u32, places: impl Iterator<Item = Place>) {
         let before = self.registers.current;
-        let mut moves: Moves = node.inputs.iter().zip(places).map(|(&value, to)| Move { to, from: self.place_in(&before, value), value }).collect();
+        let mut moves: Moves = node
+            .inputs
+            .iter()
+            .zip(places)
+            .map(|(&value, to)| Move { to, from: self.place_in(&before, value), value })
+            .collect();
         for (register, value) in each(before.occupied & clobbered).map(|it| (it, before.holder(it))) {
             let shelter = each(bank_of(self.graph[value].kind) & !clobbered & !self.registers.current.occupied).next();
-            let shelter = shelter.filter(|_| self.registers.survives(value) && self.liveness.next_use(value, self.registers.position + 1).is_some());
+            let shelter = shelter.filter(|_| {
+                self.registers.survives(value) && self.liveness.next_use(value, self.registers.position + 1).is_some()
+            });
             if shelter.is_none() && self.registers.survives(value) {
                 self.save(register);
             }
@@ -150,7 +157,8 @@ impl Generator<'_> {
         let first = slot_memory(self.registers.native_words.saturating_sub(1));
         let word = |index: usize| RBP.at(first.displacement + 8 * index as i32);
         self.pass(node, !0, (0..).map(|index| Place::Memory(word(index))));
-        let references = node.inputs.iter().enumerate().filter(|(_, input)| self.graph[**input].kind == Kind::Reference);
+        let references =
+            node.inputs.iter().enumerate().filter(|(_, input)| self.graph[**input].kind == Kind::Reference);
         let roots: Vec<_> = references.map(|(index, _)| Location::Slot(word(index).displacement)).collect();
         self.asm.op(Size::Qword, LEA, RAX, first);
         self.pass_to_helper(&[Argument::Word(std::ptr::from_ref(method).expose_provenance()), Argument::Register(RAX)]);
@@ -191,7 +199,10 @@ impl Generator<'_> {
 
     pub(super) fn call_leaf(&mut self, value: Value, function: usize, node: &Node) {
         let (graph, mut integers, mut floats) = (self.graph, JAVA_ARGUMENTS.into_iter(), (XMM0.0..).map(Reg));
-        let places = node.inputs.iter().filter_map(|&it| if bank_of(graph[it].kind) == VECTOR { floats.next() } else { integers.next() });
+        let places = node
+            .inputs
+            .iter()
+            .filter_map(|&it| if bank_of(graph[it].kind) == VECTOR { floats.next() } else { integers.next() });
         self.pass(node, !PRESERVED_BY_C, places.map(Place::Register));
         self.call_c(function);
         if bank_of(node.kind) == VECTOR { self.define_in(value, XMM0) } else { self.receive(value) }

@@ -170,7 +170,8 @@ impl Generator<'_> {
     /// Searches the interfaces of the row in the scratch register, and leaves the address of the one found in `entry`.
     pub(super) fn find_interface(&mut self, interface: &Class, entry: Reg, missing: Label) {
         let (id, scale) = (interface.id.get() as i32, Some(size_of::<InterfaceEntry>().ilog2() as u8));
-        let [table, mask] = [offset_of!(Row, interfaces), offset_of!(Row, interface_mask)].map(|it| SCRATCH.at(it as i32));
+        let [table, mask] =
+            [offset_of!(Row, interfaces), offset_of!(Row, interface_mask)].map(|it| SCRATCH.at(it as i32));
         let ([probe, differs], found) = (self.labels(), entry.at(offset_of!(InterfaceEntry, id) as i32));
         self.asm.load_immediate(entry, id.into());
         self.asm.bind(probe);
@@ -207,7 +208,12 @@ impl Generator<'_> {
             (SubtypeTest::Always, _) => return self.asm.jump(passes),
             (SubtypeTest::Display(level), _) => {
                 self.find_row();
-                self.asm.alu_immediate(Alu::Cmp, Size::Dword, SCRATCH.at((offset_of!(Row, display) + 4 * usize::from(level)) as i32), id);
+                self.asm.alu_immediate(
+                    Alu::Cmp,
+                    Size::Dword,
+                    SCRATCH.at((offset_of!(Row, display) + 4 * usize::from(level)) as i32),
+                    id,
+                );
             }
             (SubtypeTest::Interface, Some(entry)) => {
                 self.find_row();

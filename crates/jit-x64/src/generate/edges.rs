@@ -40,7 +40,9 @@ impl Generator<'_> {
                     Op::Return => &[RAX],
                     _ => continue,
                 };
-                for (input, &register) in node.inputs.iter().zip(wanted).filter(|(input, _)| bank_of(graph[**input].kind) == GENERAL) {
+                for (input, &register) in
+                    node.inputs.iter().zip(wanted).filter(|(input, _)| bank_of(graph[**input].kind) == GENERAL)
+                {
                     self.registers.preferences[input.index()] = Preference::Register(register);
                 }
             }
@@ -61,11 +63,14 @@ impl Generator<'_> {
     pub(super) fn entry_assignment(&mut self, block: BlockId) -> Assignment {
         let (graph, cycle) = (self.graph, self.order.loop_headed_by(block));
         let forward = &graph[block].predecessors[..if cycle.is_some() { 1 } else { graph[block].predecessors.len() }];
-        let busiest = (0..forward.len()).max_by(|&one, &other| graph[forward[one]].frequency.total_cmp(&graph[forward[other]].frequency));
+        let busiest = (0..forward.len())
+            .max_by(|&one, &other| graph[forward[one]].frequency.total_cmp(&graph[forward[other]].frequency));
         let Some(busiest) = busiest else { return Assignment::default() };
         let model = self.exits[forward[busiest].index()];
         let mut entry = model;
-        each(model.occupied).filter(|&it| !self.liveness.is_live_in(block, model.holder(it))).for_each(|it| entry.release(it));
+        each(model.occupied)
+            .filter(|&it| !self.liveness.is_live_in(block, model.holder(it)))
+            .for_each(|it| entry.release(it));
         if forward.iter().any(|from| self.exits[from.index()].fresh != model.fresh) {
             entry.fresh = None;
         }
@@ -92,7 +97,9 @@ impl Generator<'_> {
         let is_used = |&phi: &Value| self.liveness.next_use(phi, 0).is_some();
         for phi in homeless.into_iter().filter(is_used) {
             let free = bank_of(self.graph[phi].kind) & !entry.occupied;
-            if let Some(register) = self.registers.preferred(phi).filter(|it| free & it.bit() != 0).or(each(free).next()) {
+            if let Some(register) =
+                self.registers.preferred(phi).filter(|it| free & it.bit() != 0).or(each(free).next())
+            {
                 entry.assign(register, phi, true);
             }
         }
@@ -101,19 +108,25 @@ impl Generator<'_> {
     /// Registers go to the values that the loop uses first, up to its first call.
     fn assign_for_loop(&mut self, cycle: &Loop, model: &Assignment, entry: &mut Assignment) {
         let (graph, header, (start, end)) = (self.graph, cycle.header, self.positions_of(cycle));
-        let common = self.order.blocks_of(cycle).iter().filter(|&&it| graph[it].frequency > graph[header].frequency * 0.3);
-        let call = common.flat_map(|&it| &graph[it].nodes).find(|&&node| super::calls::clobbers_registers(graph[node].op));
+        let common =
+            self.order.blocks_of(cycle).iter().filter(|&&it| graph[it].frequency > graph[header].frequency * 0.3);
+        let call =
+            common.flat_map(|&it| &graph[it].nodes).find(|&&node| super::calls::clobbers_registers(graph[node].op));
         let horizon = call.map_or(end, |call| self.liveness.lifetimes[call.index()].start + 1);
         let values = graph[header].phis.iter().copied().chain(self.liveness.live_in(header));
-        let used = values.filter_map(|value| Some((self.liveness.next_use(value, start).filter(|&it| it < horizon)?, value)));
+        let used =
+            values.filter_map(|value| Some((self.liveness.next_use(value, start).filter(|&it| it < horizon)?, value)));
         let mut wanted: SmallVec<[(u32, Value); 24]> = used.collect();
         wanted.sort_unstable_by_key(|&(first_use, value)| (graph[value].block != header, first_use));
         let before = std::mem::take(entry);
         for bank in [GENERAL, VECTOR] {
             let in_bank = wanted.iter().map(|it| it.1).filter(|&value| bank_of(graph[value].kind) == bank);
             let chosen: SmallVec<[Value; 16]> = in_bank.take((bank.count_ones() - SPARE) as usize).collect();
-            let idle = each(before.occupied & bank).filter(|&it| !chosen.contains(&before.holder(it))).fold(0, |set, it| set | it.bit());
-            let is_roomy = call.is_none() && cycle.is_innermost && chosen.len() as u32 + idle.count_ones() <= COMFORTABLE;
+            let idle = each(before.occupied & bank)
+                .filter(|&it| !chosen.contains(&before.holder(it)))
+                .fold(0, |set, it| set | it.bit());
+            let is_roomy =
+                call.is_none() && cycle.is_innermost && chosen.len() as u32 + idle.count_ones() <= COMFORTABLE;
             let is_phi = |value: Value| graph[value].block == header;
             for register in each(before.occupied & bank & if is_roomy { !0 } else { !idle }) {
                 entry.assign(register, before.holder(register), is_roomy && before.is_dirty(register));
@@ -122,7 +135,11 @@ impl Generator<'_> {
             for keeps_register in [true, false] {
                 for &value in &chosen {
                     let free = bank & !entry.occupied;
-                    let register = if keeps_register { source(value).filter(|it| free & it.bit() != 0) } else { each(free).last() };
+                    let register = if keeps_register {
+                        source(value).filter(|it| free & it.bit() != 0)
+                    } else {
+                        each(free).last()
+                    };
                     if let Some(register) = register.filter(|_| entry.find(value).is_none()) {
                         entry.assign(register, value, is_phi(value));
                     }
@@ -154,7 +171,11 @@ impl Generator<'_> {
         }
         for (register, value) in each(exit.dirty).map(|it| (it, exit.holder(it))) {
             if self.liveness.is_live_in(to, value) && entry.find(value).is_none_or(|it| !entry.is_dirty(it)) {
-                moves.push(Move { to: Place::Memory(self.slot_of(value)), from: Some(Place::Register(register)), value });
+                moves.push(Move {
+                    to: Place::Memory(self.slot_of(value)),
+                    from: Some(Place::Register(register)),
+                    value,
+                });
             }
         }
         self.move_all(moves);

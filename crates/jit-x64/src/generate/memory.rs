@@ -21,7 +21,11 @@ fn stored_size(kind: Kind) -> Size {
 impl Generator<'_> {
     fn address(&mut self, access: Access, node: &Node) -> Mem {
         let memory = self.read(node.inputs[0]).at(access.offset);
-        if self.graph.bits(node.inputs[1]) == Some(0) { memory } else { memory.indexed(self.read(node.inputs[1]), access.scale) }
+        if self.graph.bits(node.inputs[1]) == Some(0) {
+            memory
+        } else {
+            memory.indexed(self.read(node.inputs[1]), access.scale)
+        }
     }
 
     /// The result never takes the register of a value in the node's state, so a fault finds them all.
@@ -73,7 +77,11 @@ impl Generator<'_> {
             self.may_fault(node);
             return self.asm.store_immediate(size, memory, immediate);
         }
-        let source = if access.kind == Kind::Reference { (self.compress_into(SCRATCH, stored), SCRATCH).1 } else { self.read(stored) };
+        let source = if access.kind == Kind::Reference {
+            (self.compress_into(SCRATCH, stored), SCRATCH).1
+        } else {
+            self.read(stored)
+        };
         self.may_fault(node);
         self.asm.store(size, memory, source);
         if needs_barriers {

@@ -152,7 +152,8 @@ impl Generator<'_> {
             registers.references.extend((graph[value].kind == Kind::Reference).then_some(value));
         }
         for &value in &graph[block].nodes {
-            registers.last_uses[value.index()] = if self.liveness.lifetimes[value.index()].end >= end - 1 { u32::MAX } else { 0 };
+            registers.last_uses[value.index()] =
+                if self.liveness.lifetimes[value.index()].end >= end - 1 { u32::MAX } else { 0 };
         }
         liveness::for_each_use(graph, block, end, (&mut self.seen_states, block.0), |value, position, _| {
             // What goes into a phi must outlast the jump.

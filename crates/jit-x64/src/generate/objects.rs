@@ -33,17 +33,25 @@ impl Generator<'_> {
 
     pub(super) fn allocate(&mut self, value: Value, class: &'static Class, node: &Node) {
         let (encoding, element) = (self.barriers.encoding, class.component().map_or(0, |it| it.kind().size()));
-        let fixed = node.inputs.first().and_then(|&length| self.immediate(length)).filter(|length| (0..1 << 20).contains(length));
+        let fixed = node
+            .inputs
+            .first()
+            .and_then(|&length| self.immediate(length))
+            .filter(|length| (0..1 << 20).contains(length));
         let length = node.inputs.first().filter(|_| fixed.is_none()).map(|&length| self.read(length));
         let (object, [full, done], top) = (self.define(value), self.labels(), thread_field(Mutator::TOP_OFFSET));
         self.asm.load(Size::Qword, object, top);
         if let Some(length) = length {
             // A negative length is a huge one here, and so goes the slow way.
-            let end = object.at((ARRAY_DATA_OFFSET + encoding.alignment() - 1) as i32).indexed(length, element.ilog2() as u8);
+            let end =
+                object.at((ARRAY_DATA_OFFSET + encoding.alignment() - 1) as i32).indexed(length, element.ilog2() as u8);
             self.asm.op(Size::Qword, LEA, SCRATCH, end);
             self.asm.alu_immediate(Alu::And, Size::Qword, SCRATCH, -(encoding.alignment() as i32));
         } else {
-            let bytes = fixed.map_or_else(|| tenure_runtime::vm().heap.instance_size(class.id), |it| ARRAY_DATA_OFFSET + it as usize * element);
+            let bytes = fixed.map_or_else(
+                || tenure_runtime::vm().heap.instance_size(class.id),
+                |it| ARRAY_DATA_OFFSET + it as usize * element,
+            );
             self.asm.op(Size::Qword, LEA, SCRATCH, object.at(encoding.align(bytes) as i32));
         }
         self.asm.alu(Alu::Cmp, Size::Qword, SCRATCH, thread_field(Mutator::LIMIT_OFFSET));
@@ -101,7 +109,9 @@ impl Generator<'_> {
             this.asm.jump_if(Cc::NOT_EQUAL, slow);
             this.asm.store(Size::Qword, top.at(0), RAX);
         });
-        self.out_of_line(slow, done, |this| this.call_helper(helpers::lock, &[Argument::Register(object)], node, Resume::WithReply));
+        self.out_of_line(slow, done, |this| {
+            this.call_helper(helpers::lock, &[Argument::Register(object)], node, Resume::WithReply)
+        });
     }
 
     pub(super) fn unlock(&mut self, node: &Node) {
@@ -121,7 +131,9 @@ impl Generator<'_> {
             this.asm.alu(Alu::Cmp, Size::Qword, SCRATCH, top.at(-8));
             this.asm.jump_if(Cc::EQUAL, pop);
         });
-        self.out_of_line(slow, done, |this| this.call_helper(helpers::unlock, &[Argument::Register(object)], node, Resume::WithReply));
+        self.out_of_line(slow, done, |this| {
+            this.call_helper(helpers::unlock, &[Argument::Register(object)], node, Resume::WithReply)
+        });
     }
 
     pub(super) fn mirror(&mut self, value: Value, node: &Node) {
@@ -144,7 +156,8 @@ impl Generator<'_> {
         self.asm.jump_if(Cc::EQUAL, slow);
         self.asm.bind(done);
         self.out_of_line(slow, done, |this| {
-            let arguments = [Argument::Register(class), Argument::Word(std::ptr::from_ref(resolved).expose_provenance())];
+            let arguments =
+                [Argument::Register(class), Argument::Word(std::ptr::from_ref(resolved).expose_provenance())];
             this.call_helper(helpers::select, &arguments, node, Resume::Again);
             this.load_reply(method);
         });

@@ -176,7 +176,9 @@ impl Registers {
     pub fn preferred(&self, value: Value) -> Option<Reg> {
         match self.preferences[value.index()] {
             Preference::Register(register) => Some(register),
-            Preference::Like(phi) if let Preference::Register(register) = self.preferences[phi.index()] => Some(register),
+            Preference::Like(phi) if let Preference::Register(register) = self.preferences[phi.index()] => {
+                Some(register)
+            }
             _ => None,
         }
     }
@@ -215,7 +217,9 @@ impl Generator<'_> {
         let next = self.liveness.next_use(value, position);
         let Some(cycle) = self.order.loop_around(self.block) else { return next.map_or(u32::MAX, |it| it - position) };
         let (start, end) = self.positions_of(cycle);
-        let again = || self.liveness.next_use(value, start).filter(|&it| it < end && self.liveness.is_live_in(cycle.header, value));
+        let again = || {
+            self.liveness.next_use(value, start).filter(|&it| it < end && self.liveness.is_live_in(cycle.header, value))
+        };
         match next.filter(|&it| it < end) {
             Some(next) => next - position,
             None => again().map(|it| end - position + it - start).or(next.map(|it| far + it)).unwrap_or(u32::MAX),
@@ -269,7 +273,9 @@ impl Generator<'_> {
                 let constant = self.constant(u128::from(bits as u64));
                 self.asm.load(size, to, constant);
             }
-            (Op::Const(bits), _) => self.asm.load_immediate(to, if size == Size::Dword { (bits as u32).into() } else { bits }),
+            (Op::Const(bits), _) => {
+                self.asm.load_immediate(to, if size == Size::Dword { (bits as u32).into() } else { bits })
+            }
             (Op::Object(slot), _) => {
                 self.asm.load_immediate(to, slot.address() as i64);
                 self.asm.load(size, to, to.at(0));
@@ -305,7 +311,9 @@ impl Generator<'_> {
         match node.op {
             Op::Const(bits) if bank_of(node.kind) == VECTOR => self.constant(u128::from(bits as u64)),
             op if op.is_floating() || self.registers.register_of(value).is_some() => self.read(value).into(),
-            _ if has_room && self.liveness.next_use(value, self.registers.position + 1).is_some() => self.read(value).into(),
+            _ if has_room && self.liveness.next_use(value, self.registers.position + 1).is_some() => {
+                self.read(value).into()
+            }
             _ => self.slot_of(value).into(),
         }
     }
@@ -342,7 +350,8 @@ impl Generator<'_> {
     /// A register for the result of one instruction, which may be that of an input that is not needed again.
     pub(super) fn define_late(&mut self, value: Value) -> Reg {
         let (registers, bank) = (&self.registers, bank_of(self.graph[value].kind));
-        let is_needed = |&it: &Reg| registers.current.occupied & it.bit() != 0 && registers.survives(registers.current.holder(it));
+        let is_needed =
+            |&it: &Reg| registers.current.occupied & it.bit() != 0 && registers.survives(registers.current.holder(it));
         let spent = each(registers.locked & bank).filter(|it| !is_needed(it)).fold(0, |set, it| set | it.bit());
         let free = bank & !registers.current.occupied & !registers.locked;
         match registers.preferred(value).filter(|it| (spent | free) & it.bit() != 0).or_else(|| each(spent).next()) {

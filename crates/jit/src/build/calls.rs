@@ -145,8 +145,11 @@ impl Builder<'_, '_> {
         let mut guesses = SmallVec::<[(&Class, &Method, f32); 4]>::new();
         let mut others = counts[Receivers::CLASSES];
         for (id, &count) in profile.classes.iter().map(|id| id.load(Relaxed)).zip(&counts).filter(|&(id, _)| id != 0) {
-            let class = self.ssa.world.profiled_class(id).filter(|&it| it.is_subtype_of(resolved.class()) && is_allowed(it));
-            match class.and_then(|class| Some((class, class.try_select(resolved).filter(|it| !it.access.is_abstract())?))) {
+            let class =
+                self.ssa.world.profiled_class(id).filter(|&it| it.is_subtype_of(resolved.class()) && is_allowed(it));
+            match class
+                .and_then(|class| Some((class, class.try_select(resolved).filter(|it| !it.access.is_abstract())?)))
+            {
                 // Another caller of this method has left it in the profile.
                 Some((class, _)) if declared.is_some_and(|declared| !class.is_subtype_of(declared)) => {}
                 Some((class, target)) => guesses.push((class, target, count + 1.0)),
@@ -186,7 +189,12 @@ impl Builder<'_, '_> {
     }
 
     /// The receiver, if there is one, is not null.
-    pub(super) fn call_directly(&mut self, method: &'static Method, arguments: &[Value], exits: &mut Exits) -> Option<()> {
+    pub(super) fn call_directly(
+        &mut self,
+        method: &'static Method,
+        arguments: &[Value],
+        exits: &mut Exits,
+    ) -> Option<()> {
         if let Some(primitive) = method.intrinsic {
             return self.call_through_handle(primitive, method, arguments, exits);
         }
@@ -202,7 +210,13 @@ impl Builder<'_, '_> {
     }
 
     /// Calls the method at `target`, which returns what `like` does.
-    fn call_address(&mut self, target: Value, like: &'static Method, arguments: &[Value], exits: &mut Exits) -> Option<()> {
+    fn call_address(
+        &mut self,
+        target: Value,
+        like: &'static Method,
+        arguments: &[Value],
+        exits: &mut Exits,
+    ) -> Option<()> {
         let inputs: Inputs = std::iter::once(target).chain(arguments.iter().copied()).collect();
         self.finish_with(Op::Call, like, &inputs, exits)
     }
@@ -220,7 +234,8 @@ impl Builder<'_, '_> {
             self.allow_allocation();
         }
         let declared = self.ssa.world.declared_class(like.class(), descriptor::result(like.descriptor));
-        let node = Node { declared, ..Node::new(op, like.result.widened(), inputs) }.with_state(self.state(Moment::During));
+        let node =
+            Node { declared, ..Node::new(op, like.result.widened(), inputs) }.with_state(self.state(Moment::During));
         let result = self.attempt(node);
         exits.returns.push((self.ssa.block, Some(result).filter(|_| like.result != Kind::Void)));
         None
@@ -257,12 +272,22 @@ impl Builder<'_, '_> {
             && target.argument_kinds().map(Kind::widened).eq(arguments.iter().map(|&it| self.ssa.graph[it].kind))
         {
             self.ssa.world.keep(target.class());
-            return if selects { self.dispatch(target, None, None, arguments, exits) } else { self.call_directly(target, arguments, exits) };
+            return if selects {
+                self.dispatch(target, None, None, arguments, exits)
+            } else {
+                self.call_directly(target, arguments, exits)
+            };
         }
-        let mut target = self.load(member, Access::raw(Kind::Long, known().member_name.vmtarget.bytes(), Alias::PRIVATE));
+        let mut target =
+            self.load(member, Access::raw(Kind::Long, known().member_name.vmtarget.bytes(), Alias::PRIVATE));
         if selects {
             let class = self.ssa.op(Op::ClassId, Kind::Int, &[arguments[0]]);
-            target = self.with_state(Op::Prepare(Routine::of(helpers::select)), Kind::Long, &[class, target], Moment::Before);
+            target = self.with_state(
+                Op::Prepare(Routine::of(helpers::select)),
+                Kind::Long,
+                &[class, target],
+                Moment::Before,
+            );
         }
         self.call_address(target, like, arguments, exits)
     }

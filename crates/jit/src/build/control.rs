@@ -49,7 +49,8 @@ impl Builder<'_, '_> {
         match self.ssa.decide(question) {
             Ok(holds) => [holds.then_some(self.ssa.block), (!holds).then_some(self.ssa.block)],
             Err(open) => {
-                let ways = self.split(Node::new(Op::Branch(open.condition), Kind::Void, open.operands()), &[chance, 1.0 - chance]);
+                let ways = self
+                    .split(Node::new(Op::Branch(open.condition), Kind::Void, open.operands()), &[chance, 1.0 - chance]);
                 [Some(ways[0]), Some(ways[1])]
             }
         }
@@ -63,7 +64,12 @@ impl Builder<'_, '_> {
     }
 
     /// Runs `work` where the question holds, and goes on from both paths.
-    pub(super) fn when(&mut self, question: Question, chance: f32, work: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+    pub(super) fn when(
+        &mut self,
+        question: Question,
+        chance: f32,
+        work: impl FnOnce(&mut Self) -> Option<()>,
+    ) -> Option<()> {
         let mut ends = Vec::new();
         if self.only_if(question, chance, &mut ends).and_then(|()| work(self)).is_some() {
             ends.push(self.ssa.block);
@@ -100,7 +106,9 @@ impl Builder<'_, '_> {
             Ok(false) => self.trap(mishap)?,
             Err(open) => {
                 let state = self.state(Moment::Before);
-                self.ssa.append(Node::new(Op::Guard(open.condition, mishap), Kind::Void, open.operands()).with_state(state));
+                self.ssa.append(
+                    Node::new(Op::Guard(open.condition, mishap), Kind::Void, open.operands()).with_state(state),
+                );
             }
         }
         Some(())
@@ -151,7 +159,11 @@ impl Builder<'_, '_> {
         for (way, block) in self.fork(question, chance).into_iter().enumerate() {
             self.ssa.resume(block?);
             self.count(inst.outcomes(way == 0), Kind::Char);
-            if unseen == Some(way) { self.trap(None) } else { self.go_to(targets[way]) };
+            if unseen == Some(way) {
+                self.trap(None)
+            } else {
+                self.go_to(targets[way])
+            };
         }
         None
     }
@@ -165,7 +177,8 @@ impl Builder<'_, '_> {
         let (earlier, zero) = (self.load(counter, access), self.ssa.graph.int(0));
         let iterations = self.ssa.binary_with(Binary::Add, earlier, 1);
         self.ssa.op(Op::Store(access), Kind::Void, &[counter, zero, iterations]);
-        let phase = self.ssa.binary_with(Binary::And, iterations, i64::from(tenure_engine::interpreter::LOOP_PERIOD) - 1);
+        let phase =
+            self.ssa.binary_with(Binary::And, iterations, i64::from(tenure_engine::interpreter::LOOP_PERIOD) - 1);
         let is_due = self.compare_with(phase, Relation::EQUAL, 0);
         self.when(is_due, RARELY, |this| {
             let arguments = [this.address_of(this.scope.body), this.ssa.graph.int(this.scope.index as i32)];
@@ -186,7 +199,8 @@ impl Builder<'_, '_> {
         let mut runs: Vec<Run> = Vec::new();
         let mut add = |low: i64, high: i64, target: u32| {
             let ((case, count, cases), low, high) = (by_target[&target], low.max(least), high.min(most));
-            let run = Run { low, high, case: Some(case).filter(|_| count > 0.0 || !prunes), weight: count / cases + 0.01 };
+            let run =
+                Run { low, high, case: Some(case).filter(|_| count > 0.0 || !prunes), weight: count / cases + 0.01 };
             match runs.last_mut() {
                 _ if low > high => {}
                 Some(last) if last.case.map(|it| it.target) == run.case.map(|it| it.target) => {
@@ -216,7 +230,8 @@ impl Builder<'_, '_> {
         let total: f32 = runs.iter().map(|run| run.weight).sum();
         let heaviest = (0..runs.len()).max_by(|&one, &other| runs[one].weight.total_cmp(&runs[other].weight))?;
         let inner = &runs[1..runs.len() - 1];
-        let (question, chosen, rest): (_, &[Run], Vec<Run>) = if runs[heaviest].weight > total * 0.6 || runs.len() == 3 {
+        let (question, chosen, rest): (_, &[Run], Vec<Run>) = if runs[heaviest].weight > total * 0.6 || runs.len() == 3
+        {
             let rest = runs.iter().enumerate().filter(|&(place, _)| place != heaviest).map(|(_, run)| *run);
             (self.is_in(key, runs[heaviest].low, runs[heaviest].high), &runs[heaviest..=heaviest], rest.collect())
         } else if inner.len() >= 5 && last.low - first.high <= inner.len() as i64 * 8 {

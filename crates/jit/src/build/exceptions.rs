@@ -77,7 +77,13 @@ impl Builder<'_, '_> {
         // Nothing will come back to these frames, so they need no values.
         let current = self.state(Moment::During);
         let position = self.ssa.graph[current].position;
-        let state = self.ssa.graph.add_state(State { position, registers: 0..0, caller: None, objects: 0..0, has_handlers: false });
+        let state = self.ssa.graph.add_state(State {
+            position,
+            registers: 0..0,
+            caller: None,
+            objects: 0..0,
+            has_handlers: false,
+        });
         self.throw_out(exception, state)
     }
 

@@ -1,6 +1,7 @@
 //! Which calls are inlined. Sizes are in instructions of the register form, and frequencies are per call of the method
 //! that is being compiled.
 
+use tenure_engine::continuation::switches_stacks;
 use tenure_engine::form::{Body, Moment};
 use tenure_runtime::{Method, Traits, known};
 
@@ -37,17 +38,25 @@ impl Builder<'_, '_> {
     pub(super) fn wants_to_inline(&self, method: &'static Method, share: f32, arguments: &[Value]) -> bool {
         let (nodes, is_forced) = (self.ssa.graph.nodes.len(), method.traits.has(Traits::FORCE_INLINE));
         let is_short = method.code.is_some_and(|code| code.bytes.len() <= 8);
-        let body = if is_forced || is_short || method.access.is_native() { Body::of(method) } else { Body::peek(method) };
-        let Some(body) = body.filter(|_| self.job.inlines && nodes < MOST_NODES && self.outer.len() < MOST_LEVELS) else { return false };
+        let body =
+            if is_forced || is_short || method.access.is_native() { Body::of(method) } else { Body::peek(method) };
+        let Some(body) = body.filter(|_| self.job.inlines && nodes < MOST_NODES && self.outer.len() < MOST_LEVELS)
+        else {
+            return false;
+        };
         let scopes = || self.outer.iter().chain([&self.scope]);
         let recursions = scopes().filter(|scope| scope.body.method == method).count();
-        if method.traits.has(Traits::DONT_INLINE) || method.access.is_abstract() {
+        if method.traits.has(Traits::DONT_INLINE) || method.access.is_abstract() || switches_stacks(method) {
             return false;
         }
         let (size, record) = (body.insts.len(), Record::of(body));
         if !self.job.optimizes {
             let is_cheap = size <= if self.job.profiles { TRIVIAL + 3 } else { SMALL } || is_forced;
-            return is_cheap && recursions == 0 && nodes < BUDGET && self.outer.len() < DEEPEST && !record.plan(body).has_loops();
+            return is_cheap
+                && recursions == 0
+                && nodes < BUDGET
+                && self.outer.len() < DEEPEST
+                && !record.plan(body).has_loops();
         }
         if is_forced || (size <= TRIVIAL && recursions == 0 && !self.is_exception_constructor(method)) {
             return true;
@@ -76,7 +85,9 @@ impl Builder<'_, '_> {
 
     /// Control goes on if the call is not inlined.
     pub(super) fn inline(&mut self, method: &'static Method, arguments: &[Value], exits: &mut Exits) -> Option<()> {
-        let Some(body) = self.wants_to_inline(method, 1.0, arguments).then(|| Body::peek(method)).flatten() else { return Some(()) };
+        let Some(body) = self.wants_to_inline(method, 1.0, arguments).then(|| Body::peek(method)).flatten() else {
+            return Some(());
+        };
         self.ssa.world.keep(method.class());
         self.ssa.world.poll();
         let (entries, callee) = (self.frequency(), Scope::new(body, arguments, Some(self.state(Moment::During))));

@@ -48,7 +48,9 @@ impl Builder<'_, '_> {
                 let left = self.get(inst.b);
                 let question = match op {
                     B::IfNull | B::IfNonNull => self.compare_with(left, relation_of(op), 0),
-                    _ if (B::IfEqImm..=B::IfLeImm).contains(&op) => self.compare_with(left, relation_of(op), inst.comparand().into()),
+                    _ if (B::IfEqImm..=B::IfLeImm).contains(&op) => {
+                        self.compare_with(left, relation_of(op), inst.comparand().into())
+                    }
                     _ => Question::compare(left, relation_of(op), self.get(inst.c)),
                 };
                 self.branch(inst, question)
@@ -72,7 +74,7 @@ impl Builder<'_, '_> {
                 self.allow_allocation();
                 let object = self.non_null(self.get(inst.b))?;
                 let op = if op == B::MonitorEnter { Op::MonitorEnter } else { Op::MonitorExit };
-                self.with_state(op, Kind::Void, &[object], Moment::During);
+                self.with_state(op, Kind::Void, &[object], Moment::Before);
                 Some(())
             }
             B::RegisterFinalizer => self.finish_construction(self.get(inst.b)),
@@ -128,7 +130,8 @@ impl Builder<'_, '_> {
             B::LCmp | B::FCmpL | B::DCmpL => self.ssa.op(Op::Order(-1), kind, &[self.get(inst.b), self.get(inst.c)]),
             B::FCmpG | B::DCmpG => self.ssa.op(Op::Order(1), kind, &[self.get(inst.b), self.get(inst.c)]),
             B::FRem | B::DRem => {
-                let function = if op == B::FRem { leaves::float_remainder as *const () } else { leaves::double_remainder as _ };
+                let function =
+                    if op == B::FRem { leaves::float_remainder as *const () } else { leaves::double_remainder as _ };
                 self.leaf(function, Effects::NONE, kind, &[self.get(inst.b), self.get(inst.c)])
             }
             B::LinkInstanceOf | B::InstanceOf => self.instance_of(inst)?,

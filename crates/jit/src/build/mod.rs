@@ -75,7 +75,18 @@ impl Scope {
         let mut registers: Registers = smallvec![None; body.registers as usize];
         registers.iter_mut().zip(arguments).for_each(|(register, &argument)| *register = Some(argument));
         let (pending, exits) = (vec![Vec::new(); plan.starts.len()], Exits::default());
-        Scope { body, plan, registers, index: 0, block: 0, caller, states: [None; 2], pending, loops: Vec::new(), exits }
+        Scope {
+            body,
+            plan,
+            registers,
+            index: 0,
+            block: 0,
+            caller,
+            states: [None; 2],
+            pending,
+            loops: Vec::new(),
+            exits,
+        }
     }
 }
 
@@ -110,7 +121,8 @@ impl Builder<'_, '_> {
         let method = self.scope.body.method;
         let this = (!method.is_static()).then(|| Some(method.class()).filter(|class| !class.is_interface()));
         let this = this.map(|class| class.or(Some(tenure_runtime::known().object)));
-        let others = descriptor::parameters(method.descriptor).map(|it| self.ssa.world.declared_class(method.class(), it));
+        let others =
+            descriptor::parameters(method.descriptor).map(|it| self.ssa.world.declared_class(method.class(), it));
         let classes: Vec<_> = this.into_iter().chain(others).collect();
         for ((register, kind), declared) in (0..).zip(method.argument_kinds()).zip(classes) {
             let parameter = self.ssa.add(Node { declared, ..Node::new(Op::Parameter(register), kind.widened(), &[]) });
@@ -168,7 +180,8 @@ impl Builder<'_, '_> {
                 registers: first..graph.registers.len() as u32,
                 caller,
                 objects: 0..0,
-                has_handlers: !body.catches(index).is_empty() || caller.is_some_and(|caller| graph[caller].has_handlers),
+                has_handlers: !body.catches(index).is_empty()
+                    || caller.is_some_and(|caller| graph[caller].has_handlers),
             })
         })
     }
@@ -292,7 +305,11 @@ impl Builder<'_, '_> {
         };
         let is_threaded = match inst.op() {
             Bytecode::Return | Bytecode::ReturnVoid => true,
-            op => (Bytecode::IfEqImm..=Bytecode::IfNonNull).contains(&op) && arrivals.len() <= 6 && arrivals.iter().any(is_decided),
+            op => {
+                (Bytecode::IfEqImm..=Bytecode::IfNonNull).contains(&op)
+                    && arrivals.len() <= 6
+                    && arrivals.iter().any(is_decided)
+            }
         };
         if arrivals.len() == 1 || (!is_threaded && !arrivals.is_empty()) {
             self.merge(arrivals, index);

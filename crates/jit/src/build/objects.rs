@@ -32,7 +32,12 @@ impl Builder<'_, '_> {
                 let state = self.load(address, Access::raw(Kind::Byte, offset_of!(Class, state), Alias::PRIVATE));
                 let is_pending = self.compare_with(state, Relation::NOT_EQUAL, State::Initialized as i64);
                 self.when(is_pending, RARELY, |this| {
-                    this.with_state(Op::Prepare(Routine::of(helpers::initialize)), Kind::Void, &[address], Moment::Before);
+                    this.with_state(
+                        Op::Prepare(Routine::of(helpers::initialize)),
+                        Kind::Void,
+                        &[address],
+                        Moment::Before,
+                    );
                     Some(())
                 })
             }
@@ -57,13 +62,15 @@ impl Builder<'_, '_> {
 
     pub(super) fn read_field(&mut self, holder: Value, field: &'static Field) -> Value {
         let (mut access, zero) = (self.ssa.world.access(field), self.ssa.graph.int(0));
-        let is_referent = field.class() == known().reference.class && field.offset as usize == known().reference.referent.bytes();
+        let is_referent =
+            field.class() == known().reference.class && field.offset as usize == known().reference.referent.bytes();
         if is_referent {
             // A collection may clear it at any safepoint.
             access.alias = Alias::PRIVATE;
         }
         let declared = self.ssa.world.declared_class(field.class(), field.descriptor);
-        let value = self.ssa.add(Node { declared, ..Node::new(Op::Load(access), field.kind.widened(), &[holder, zero]) });
+        let value =
+            self.ssa.add(Node { declared, ..Node::new(Op::Load(access), field.kind.widened(), &[holder, zero]) });
         if is_referent {
             self.ssa.op(Op::KeepAlive, Kind::Void, &[value]);
         } else if field.access.is_volatile() {
@@ -118,17 +125,27 @@ impl Builder<'_, '_> {
 
     fn check_store(&mut self, inst: &'static Inst, array: Value, value: Value) -> Option<()> {
         let stored = &self.ssa.graph[value];
-        if matches!(stored.op, Op::Const(_)) || (matches!(stored.op, Op::Load(it) if it.scale > 0) && stored.inputs[0] == array) {
+        if matches!(stored.op, Op::Const(_))
+            || (matches!(stored.op, Op::Load(it) if it.scale > 0) && stored.inputs[0] == array)
+        {
             return Some(());
         }
         self.guess_class(inst, array, |class| class.is_array())?;
         if let Some(component) = self.ssa.known(array).exact_class().and_then(Class::component) {
-            return self.check(Question::instance(value, component, Null::Passes), helpers::throw_array_store, &[value]);
+            return self.check(
+                Question::instance(value, component, Null::Passes),
+                helpers::throw_array_store,
+                &[value],
+            );
         }
         let (mut fitting, is_non_null) = (Vec::new(), self.is_non_null(value));
         let mut test = || {
             self.only_if(is_non_null, 0.9, &mut fitting)?;
-            self.only_if(Question::exactly(array, known().object_array, Null::Impossible).negated(), 0.6, &mut fitting)?;
+            self.only_if(
+                Question::exactly(array, known().object_array, Null::Impossible).negated(),
+                0.6,
+                &mut fitting,
+            )?;
             let [array_class, class] = [array, value].map(|object| self.ssa.op(Op::ClassId, Kind::Int, &[object]));
             let component = self.row_field(array_class, Kind::Int, offset_of!(Row, component));
             self.only_if(Question::compare(class, Relation::NOT_EQUAL, component), 0.3, &mut fitting)?;
@@ -149,7 +166,12 @@ impl Builder<'_, '_> {
     }
 
     /// Records the object's class in the instruction's profile, or bets that it is the only one there.
-    fn guess_class(&mut self, inst: &'static Inst, object: Value, is_useful: impl Fn(&'static Class) -> bool) -> Option<()> {
+    fn guess_class(
+        &mut self,
+        inst: &'static Inst,
+        object: Value,
+        is_useful: impl Fn(&'static Class) -> bool,
+    ) -> Option<()> {
         let (seen, known) = (inst.seen_class().load(Relaxed), self.ssa.known(object));
         if known.is_exact || seen == MANY || self.ssa.graph[object].op.is_floating() {
             return Some(());
@@ -247,7 +269,12 @@ impl Builder<'_, '_> {
             return self.guard(has_finalizer.negated(), Some(Mishap::WrongGuess));
         }
         self.when(has_finalizer, RARELY, |this| {
-            this.with_state(Op::Perform(Routine::of(helpers::register_finalizer)), Kind::Void, &[object], Moment::During);
+            this.with_state(
+                Op::Perform(Routine::of(helpers::register_finalizer)),
+                Kind::Void,
+                &[object],
+                Moment::During,
+            );
             Some(())
         })
     }

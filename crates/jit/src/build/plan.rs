@@ -40,7 +40,9 @@ impl Plan {
         }
         // The handler that releases a synchronized method's monitor is the last two instructions, and has no bytecode.
         let release = body.method.access.is_synchronized().then(|| count.saturating_sub(2).max(1));
-        starts.sort_unstable_by_key(|&start| (start > 0, Some(start) == release, body.origins[start as usize].bci, start));
+        starts.sort_unstable_by_key(|&start| {
+            (start > 0, Some(start) == release, body.origins[start as usize].bci, start)
+        });
         starts.dedup();
         let mut numbers = vec![NO_BLOCK; count as usize + 1];
         (0..).zip(&starts).for_each(|(number, &start)| numbers[start as usize] = number);
@@ -68,7 +70,9 @@ impl Plan {
         for block in 0..ends.len() {
             let last = self.instructions(block).last().unwrap_or(0);
             let next = body.insts[last as usize].op().falls_through().then_some(last + 1);
-            for header in body.jumps(last).chain(next).filter_map(|target| self.block_at(target)).filter(|&it| it <= block) {
+            for header in
+                body.jumps(last).chain(next).filter_map(|target| self.block_at(target)).filter(|&it| it <= block)
+            {
                 ends[header] = block + 1;
             }
         }
@@ -82,7 +86,8 @@ impl Plan {
                     (end, block) = (end.max(inner.end), inner.end);
                     continue;
                 }
-                let written = self.instructions(block).map(|index| &body.insts[index as usize]).filter_map(|it| it.written());
+                let written =
+                    self.instructions(block).map(|index| &body.insts[index as usize]).filter_map(|it| it.written());
                 written.for_each(|register| is_written[usize::from(register)] = true);
                 block += 1;
             }

@@ -26,7 +26,9 @@ impl Graph {
             for &phi in &self[block].phis {
                 let (inputs, sources) = (&self[phi].inputs, &self[block].predecessors);
                 let fits = |(&input, &from): (&Value, &BlockId)| {
-                    is_available(input, from, usize::MAX) && self[input].kind == self[phi].kind && self[input].op != Op::Virtual
+                    is_available(input, from, usize::MAX)
+                        && self[input].kind == self[phi].kind
+                        && self[input].op != Op::Virtual
                 };
                 if inputs.len() != sources.len() || !inputs.iter().zip(sources).all(fits) {
                     return Err(format!("{phi} does not match its predecessors"));
@@ -35,7 +37,8 @@ impl Graph {
             for &value in &self[block].nodes {
                 let frames = self[value].state.into_iter().flat_map(|state| self.frames(state));
                 let mut uses = self[value].inputs.iter().copied().chain(frames.flat_map(|frame| self.values_in(frame)));
-                if let Some(input) = uses.find(|&input| !is_available(input, block, places[value.index()].unwrap_or(0))) {
+                if let Some(input) = uses.find(|&input| !is_available(input, block, places[value.index()].unwrap_or(0)))
+                {
                     return Err(format!("{input} does not dominate its use in {value}"));
                 }
                 self.check_node(value).map_err(|fault| format!("{value} {fault}"))?;

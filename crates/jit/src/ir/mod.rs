@@ -182,7 +182,10 @@ impl Graph {
 
     pub fn constant(&mut self, kind: Kind, bits: i64) -> Value {
         let kind = kind.widened();
-        self.floating(Op::Const(if matches!(kind, Kind::Int | Kind::Float) { i64::from(bits as i32) } else { bits }), kind)
+        self.floating(
+            Op::Const(if matches!(kind, Kind::Int | Kind::Float) { i64::from(bits as i32) } else { bits }),
+            kind,
+        )
     }
 
     pub fn int(&mut self, value: i32) -> Value {

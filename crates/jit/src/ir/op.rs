@@ -125,7 +125,10 @@ impl Op {
     }
 
     pub fn is_terminator(self) -> bool {
-        matches!(self, Op::Jump | Op::Branch(_) | Op::Table(_) | Op::Outcome | Op::Return | Op::Trap(_) | Op::Unreachable)
+        matches!(
+            self,
+            Op::Jump | Op::Branch(_) | Op::Table(_) | Op::Outcome | Op::Return | Op::Trap(_) | Op::Unreachable
+        )
     }
 
     /// The memory whose loads may give other values afterwards.

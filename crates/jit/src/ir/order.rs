@@ -97,7 +97,8 @@ impl Order {
     fn find_loops(&mut self, graph: &Graph) {
         for start in 0..self.blocks.len() {
             let header = self.blocks[start];
-            let mut work: Vec<_> = graph[header].predecessors.iter().copied().filter(|&it| self.place(it) >= start).collect();
+            let mut work: Vec<_> =
+                graph[header].predecessors.iter().copied().filter(|&it| self.place(it) >= start).collect();
             let Some(last) = work.iter().map(|&latch| self.place(latch)).max() else { continue };
             let (own, mut size, mut end) = (Some(self.loops.len()), 1, last);
             let parent = std::mem::replace(&mut self.innermost[header.index()], own);

@@ -36,10 +36,12 @@ impl Graph {
             for &value in block.phis.iter().chain(&block.nodes) {
                 let node = &self[value];
                 let kind = if node.kind == Kind::Void { "" } else { node.kind.name() };
-                let _ = write!(text, "  {value} {kind} {:?} {}", node.op, list(node.inputs.iter().copied().map(operand)));
+                let _ =
+                    write!(text, "  {value} {kind} {:?} {}", node.op, list(node.inputs.iter().copied().map(operand)));
                 for frame in node.state.into_iter().flat_map(|state| self.frames(state)) {
                     let (at, values) = (self.position(frame), list(self.values_in(frame).map(operand)));
-                    let _ = write!(text, " | {}@{} {values}", at.body.method.name, at.body.origins[at.index as usize].bci);
+                    let _ =
+                        write!(text, " | {}@{} {values}", at.body.method.name, at.body.origins[at.index as usize].bci);
                 }
                 text.push('\n');
             }

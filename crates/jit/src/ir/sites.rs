@@ -36,7 +36,9 @@ impl<'a> SiteWriter<'a> {
         self.layout.roots.extend(roots);
         let objects = &self.graph.snapshots[span(&self.graph[state].objects)];
         for Snapshot { class, length, fields, locks, .. } in objects {
-            let field = |&(access, value): &(super::Access, _)| (access.offset as u32, access.kind, self.place(value, objects, locate));
+            let field = |&(access, value): &(super::Access, _)| {
+                (access.offset as u32, access.kind, self.place(value, objects, locate))
+            };
             let fields = fields.iter().map(field).collect();
             self.layout.objects.push(VirtualObject { class, length: *length, fields, locks: *locks });
         }
@@ -94,11 +96,13 @@ impl<'a> SiteWriter<'a> {
     #[inline]
     fn place(&mut self, value: Value, objects: &[Snapshot], locate: &impl Fn(Value) -> Location) -> Location {
         match self.graph[value].op {
-            Op::Const(bits) => i32::try_from(bits).map_or_else(|_| Location::Constant(self.constant(bits as u64)), Location::Int),
-            Op::Object(slot) => Location::Root(self.constant(slot.address() as u64)),
-            Op::Virtual => {
-                Location::Virtual(objects.iter().position(|it| it.object == value).expect("the state describes it") as u32)
+            Op::Const(bits) => {
+                i32::try_from(bits).map_or_else(|_| Location::Constant(self.constant(bits as u64)), Location::Int)
             }
+            Op::Object(slot) => Location::Root(self.constant(slot.address() as u64)),
+            Op::Virtual => Location::Virtual(
+                objects.iter().position(|it| it.object == value).expect("the state describes it") as u32,
+            ),
             _ => locate(value),
         }
     }

@@ -33,7 +33,13 @@ fn write_product(left: &[u32], right: &[u32], product: *mut [u32]) {
     unsafe { &mut *product }.iter_mut().rev().zip(halves).for_each(|(place, half)| *place = half);
 }
 
-pub extern "C" fn multiply(left: Array<'_>, left_length: i32, right: Array<'_>, right_length: i32, product: Array<'_>) -> i32 {
+pub extern "C" fn multiply(
+    left: Array<'_>,
+    left_length: i32,
+    right: Array<'_>,
+    right_length: i32,
+    product: Array<'_>,
+) -> i32 {
     let operands = elements(left, 0, left_length).zip(elements(right, 0, right_length));
     let all = operands.zip(window(product, 0, left_length.wrapping_add(right_length), 1));
     all.map_or(REFUSED, |((left, right), product)| (write_product(left, right, product), 0).1)
@@ -51,9 +57,11 @@ pub extern "C" fn multiply_add(sum: Array<'_>, factor: Array<'_>, offset: i32, l
     let Some((part, digits)) = operands.filter(|_| sum != factor) else { return REFUSED.into() };
     // SAFETY: the window is within another array than the factor.
     let pairs = unsafe { &mut *part }.iter_mut().zip(digits).rev();
-    pairs.fold(0, |carry, (place, &digit)| {
-        let (low, high) = digit.carrying_mul_add(multiplier, *place, carry);
-        *place = low;
-        high
-    }).into()
+    pairs
+        .fold(0, |carry, (place, &digit)| {
+            let (low, high) = digit.carrying_mul_add(multiplier, *place, carry);
+            *place = low;
+            high
+        })
+        .into()
 }

@@ -77,5 +77,6 @@ pub unsafe extern "C" fn mismatch(one: usize, from: usize, other: usize, to: usi
     if count <= 0 {
         return !0;
     }
-    first_difference(bytes(one.wrapping_add(from)), bytes(other.wrapping_add(to))).map_or(!0, |place| (place >> scale) as i32)
+    first_difference(bytes(one.wrapping_add(from)), bytes(other.wrapping_add(to)))
+        .map_or(!0, |place| (place >> scale) as i32)
 }

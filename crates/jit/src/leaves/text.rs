@@ -15,14 +15,14 @@ pub extern "C" fn compare(one: Array<'_>, other: Array<'_>) -> i32 {
 
 /// `StringLatin1.indexOfChar`.
 pub extern "C" fn index_of_byte(text: Array<'_>, wanted: i32, from: i32, end: i32) -> i32 {
-    elements::<u8>(text, from, end.wrapping_sub(from)).map_or(REFUSED, |text| {
-        memchr::memchr(wanted as u8, text).map_or(-1, |place| from + place as i32)
-    })
+    elements::<u8>(text, from, end.wrapping_sub(from))
+        .map_or(REFUSED, |text| memchr::memchr(wanted as u8, text).map_or(-1, |place| from + place as i32))
 }
 
 pub extern "C" fn index_of(text: Array<'_>, length: i32, wanted: Array<'_>, count: i32, from: i32) -> i32 {
     let operands = elements::<u8>(text, from, length.wrapping_sub(from)).zip(elements::<u8>(wanted, 0, count));
-    operands.map_or(REFUSED, |(text, wanted)| memchr::memmem::find(text, wanted).map_or(-1, |place| from + place as i32))
+    operands
+        .map_or(REFUSED, |(text, wanted)| memchr::memmem::find(text, wanted).map_or(-1, |place| from + place as i32))
 }
 
 /// The one string in four thousand million whose hash is [`REFUSED`] is hashed again in Java.
@@ -41,7 +41,13 @@ pub extern "C" fn has_negatives(bytes: Array<'_>, from: i32, count: i32) -> i32 
 }
 
 /// `PER_CHAR` is 1 for a `char[]`, and 2 for the `byte[]` of a UTF-16 string.
-pub extern "C" fn inflate<const PER_CHAR: usize>(source: Array<'_>, from: i32, target: Array<'_>, to: i32, count: i32) -> i32 {
+pub extern "C" fn inflate<const PER_CHAR: usize>(
+    source: Array<'_>,
+    from: i32,
+    target: Array<'_>,
+    to: i32,
+    count: i32,
+) -> i32 {
     let operands = elements::<u8>(source, from, count).zip(window::<u16>(target, to, count, PER_CHAR));
     let Some((narrow, wide)) = operands.filter(|_| source != target) else { return REFUSED };
     // SAFETY: the window is within another array than the source.
@@ -50,7 +56,13 @@ pub extern "C" fn inflate<const PER_CHAR: usize>(source: Array<'_>, from: i32, t
 }
 
 /// The count, or zero if a character is beyond Latin-1.
-pub extern "C" fn compress<const PER_CHAR: usize>(source: Array<'_>, from: i32, target: Array<'_>, to: i32, count: i32) -> i32 {
+pub extern "C" fn compress<const PER_CHAR: usize>(
+    source: Array<'_>,
+    from: i32,
+    target: Array<'_>,
+    to: i32,
+    count: i32,
+) -> i32 {
     let operands = window::<u16>(source, from, count, PER_CHAR).zip(window::<u8>(target, to, count, 1));
     let Some((wide, narrow)) = operands.filter(|_| source != target) else { return REFUSED };
     // SAFETY: the windows are within two different arrays.

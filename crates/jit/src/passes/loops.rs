@@ -42,7 +42,11 @@ impl Counter {
             let sides = [(left, relation, right), (right, relation.mirrored(), left)].into_iter();
             let mut counters = sides.filter_map(|(phi, relation, limit)| {
                 let (step, relation) = (step_of(graph, phi, cycle.header)?, relation.and(Relation::ORDERED));
-                let toward = if step > 0 { [Relation::LESS, Relation::AT_MOST] } else { [Relation::GREATER, Relation::AT_LEAST] };
+                let toward = if step > 0 {
+                    [Relation::LESS, Relation::AT_MOST]
+                } else {
+                    [Relation::GREATER, Relation::AT_LEAST]
+                };
                 let start = graph.resolve(graph[phi].inputs[0]);
                 toward.contains(&relation).then_some(Counter { phi, start, step, limit, relation, body })
             });
@@ -79,11 +83,14 @@ struct Hoister<'a> {
 pub fn run(graph: &mut Graph, order: &Order, speculates: bool) -> bool {
     order.loops.iter().rev().fold(false, |has_changed, cycle| {
         let preheader = graph[cycle.header].predecessors[0];
-        let checkpoint = graph[preheader].nodes.iter().rev().map(|&node| &graph[node]).find(|node| node.op == Op::Checkpoint);
+        let checkpoint =
+            graph[preheader].nodes.iter().rev().map(|&node| &graph[node]).find(|node| node.op == Op::Checkpoint);
         let state = checkpoint.and_then(|node| node.state).filter(|_| speculates);
         let trips = graph[cycle.header].frequency / graph[preheader].frequency;
         let mut hoister = Hoister { graph, order, cycle, preheader, state };
-        has_changed | (trips > 1.5 && hoister.hoist()) | (trips >= TRIPS_FOR_A_RANGE_TEST && hoister.test_range().is_some())
+        has_changed
+            | (trips > 1.5 && hoister.hoist())
+            | (trips >= TRIPS_FOR_A_RANGE_TEST && hoister.test_range().is_some())
     })
 }
 
@@ -129,7 +136,8 @@ impl Hoister<'_> {
                 }
                 tested.extend(is_tested.then_some(value));
                 if let Op::Guard(condition, _) = node.op {
-                    (self.graph[value].op, self.graph[value].state) = (Op::Guard(condition, Some(Mishap::Hoisted)), state);
+                    (self.graph[value].op, self.graph[value].state) =
+                        (Op::Guard(condition, Some(Mishap::Hoisted)), state);
                 }
                 self.graph[value].block = self.preheader;
                 self.graph[self.preheader].nodes.push(value);
@@ -162,7 +170,9 @@ impl Hoister<'_> {
         let is_small = |most: i64| self.graph.bits(node.inputs[1]).is_some_and(|bits| (0..=most).contains(&bits));
         match node.op {
             _ if value == counter => true,
-            Op::Binary(Binary::Add | Binary::Sub) => (0..2).any(|side| is_linear(side) && self.is_invariant(node.inputs[1 - side])),
+            Op::Binary(Binary::Add | Binary::Sub) => {
+                (0..2).any(|side| is_linear(side) && self.is_invariant(node.inputs[1 - side]))
+            }
             Op::Binary(Binary::Shl) => is_small(8) && is_linear(0),
             Op::Binary(Binary::Mul) => is_small(256) && is_linear(0),
             _ => false,
@@ -222,9 +232,11 @@ impl Hoister<'_> {
             let fails = self.emit(Op::Test(Condition::Compare(relation.negated())), Kind::Int, &[left, right]);
             failed = self.emit(Op::Binary(Binary::Or), Kind::Int, &[failed, fails]);
         }
-        let runs = self.emit(Op::Test(Condition::Compare(counter.relation)), Kind::Int, &[counter.start, counter.limit]);
+        let runs =
+            self.emit(Op::Test(Condition::Compare(counter.relation)), Kind::Int, &[counter.start, counter.limit]);
         let operands = [self.emit(Op::Binary(Binary::And), Kind::Int, &[failed, runs]), self.graph.int(0)];
-        let guard = self.emit(Op::Guard(Condition::Compare(Relation::EQUAL), Some(Mishap::Predicated)), Kind::Void, &operands);
+        let guard =
+            self.emit(Op::Guard(Condition::Compare(Relation::EQUAL), Some(Mishap::Predicated)), Kind::Void, &operands);
         self.graph[guard].state = Some(state);
         Some(())
     }
@@ -247,9 +259,11 @@ impl Hoister<'_> {
         let (left, right) = (self.graph[node].inputs[0], self.graph[node].inputs[1]);
         let monotonic = [Relation::BELOW, Relation::LESS, Relation::AT_MOST, Relation::GREATER, Relation::AT_LEAST];
         let sides = [(left, relation, right), (right, relation.mirrored(), left)].into_iter();
-        sides.map(|(linear, relation, bound)| (linear, relation.and(Relation::ORDERED), bound)).find(|&(linear, relation, bound)| {
-            monotonic.contains(&relation) && self.is_invariant(bound) && self.is_linear(linear, counter, 3)
-        })
+        sides.map(|(linear, relation, bound)| (linear, relation.and(Relation::ORDERED), bound)).find(
+            |&(linear, relation, bound)| {
+                monotonic.contains(&relation) && self.is_invariant(bound) && self.is_linear(linear, counter, 3)
+            },
+        )
     }
 }
 

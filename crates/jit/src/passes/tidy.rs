@@ -25,7 +25,8 @@ fn only_input(graph: &Graph, phi: Value) -> Option<Value> {
 }
 
 fn is_removable(node: &Node) -> bool {
-    node.op.is_pure() || matches!(node.op, Op::Load(_) | Op::CurrentThread | Op::Parameter(_) | Op::New(_) | Op::Checkpoint)
+    node.op.is_pure()
+        || matches!(node.op, Op::Load(_) | Op::CurrentThread | Op::Parameter(_) | Op::New(_) | Op::Checkpoint)
 }
 
 /// Checkpoints go too, and with them whatever only their states needed.

@@ -88,7 +88,8 @@ impl Simplifier<'_, '_> {
 
     fn fold_with_constant(&mut self, op: Binary, left: Value, constant: i64) -> Option<Value> {
         let kind = self.graph[left].kind;
-        let is_mask_of = |known: Known| known.low >= 0 && constant >= known.high.into() && constant & (constant + 1) == 0;
+        let is_mask_of =
+            |known: Known| known.low >= 0 && constant >= known.high.into() && constant & (constant + 1) == 0;
         Some(match (op, constant) {
             (Add | Sub | Or | Xor, 0) | (Mul | Div, 1) | (And, -1) => left,
             (Shl | Shr | Ushr | RotateLeft, _) if constant as u32 % width(kind) == 0 => left,
@@ -159,7 +160,9 @@ impl Simplifier<'_, '_> {
             return match (op, node.op) {
                 (Unary::Narrow(narrow), _) => self.known(input).fits(narrow).then_some(input),
                 (Unary::Reinterpret, Op::Unary(Unary::Reinterpret)) => Some(node.inputs[0]),
-                (Unary::Convert, Op::Unary(Unary::Convert | Unary::ZeroExtend)) if (from, kind) == (Kind::Long, Kind::Int) => {
+                (Unary::Convert, Op::Unary(Unary::Convert | Unary::ZeroExtend))
+                    if (from, kind) == (Kind::Long, Kind::Int) =>
+                {
                     Some(node.inputs[0]).filter(|&inner| self.graph[inner].kind == Kind::Int)
                 }
                 _ => None,

@@ -53,7 +53,9 @@ impl Simplifier<'_, '_> {
         let [left, right] = question.operands;
         match question.condition {
             Condition::Type(test) => self.decide_type(left, test),
-            Condition::Compare(relation) if self.graph[left].op.is_floating() && !self.graph[right].op.is_floating() => {
+            Condition::Compare(relation)
+                if self.graph[left].op.is_floating() && !self.graph[right].op.is_floating() =>
+            {
                 self.decide_comparison(right, relation.mirrored(), left)
             }
             Condition::Compare(relation) => self.decide_comparison(left, relation, right),
@@ -77,11 +79,22 @@ impl Simplifier<'_, '_> {
                 }
             }
             (Op::Order(unordered), Op::Const(_)) => {
-                let ways = [(-1, Relation::LESS), (0, Relation::EQUAL), (1, Relation::GREATER), (unordered, Relation::UNORDERED)];
+                let ways = [
+                    (-1, Relation::LESS),
+                    (0, Relation::EQUAL),
+                    (1, Relation::GREATER),
+                    (unordered, Relation::UNORDERED),
+                ];
                 let ways = ways.into_iter().filter(|&(result, _)| holds_for(result.into()));
-                Question::compare(node.inputs[0], ways.fold(Relation::NEVER, |all, (_, way)| all.or(way)), node.inputs[1])
+                Question::compare(
+                    node.inputs[0],
+                    ways.fold(Relation::NEVER, |all, (_, way)| all.or(way)),
+                    node.inputs[1],
+                )
             }
-            (Op::Unary(Unary::Convert), _) if node.kind == Kind::Long && self.graph[node.inputs[0]].kind == Kind::Int => {
+            (Op::Unary(Unary::Convert), _)
+                if node.kind == Kind::Long && self.graph[node.inputs[0]].kind == Kind::Int =>
+            {
                 let narrow = node.inputs[0];
                 match self.as_int(right) {
                     Some(right) => Question::compare(narrow, relation, right),
@@ -93,7 +106,8 @@ impl Simplifier<'_, '_> {
                 Question::compare(node.inputs[0], relation, self.graph.int(class.id.get() as i32))
             }
             (Op::ClassId, Op::Const(id)) if is_equality(relation) => {
-                let exactly = Question::exactly(node.inputs[0], tenure_engine::class_with_id(id as u32), Null::Impossible);
+                let exactly =
+                    Question::exactly(node.inputs[0], tenure_engine::class_with_id(id as u32), Null::Impossible);
                 if relation.includes(Relation::EQUAL) { exactly } else { exactly.negated() }
             }
             _ => return Err(Question::compare(left, relation, right)),
@@ -105,7 +119,9 @@ impl Simplifier<'_, '_> {
     pub(super) fn as_int(&mut self, long: Value) -> Option<Value> {
         match self.graph[long].op {
             Op::Const(bits) => i32::try_from(bits).ok().map(|it| self.graph.int(it)),
-            Op::Unary(Unary::Convert) => Some(self.graph[long].inputs[0]).filter(|&it| self.graph[it].kind == Kind::Int),
+            Op::Unary(Unary::Convert) => {
+                Some(self.graph[long].inputs[0]).filter(|&it| self.graph[it].kind == Kind::Int)
+            }
             _ => None,
         }
     }
@@ -116,7 +132,9 @@ impl Simplifier<'_, '_> {
             _ if is_float(kind) => return recalled,
             _ if left == right => Relation::EQUAL,
             (Op::Const(one), Op::Const(other)) => Relation::between(one, other),
-            (Op::Object(one), Op::Object(other)) if self.world.object(one) == self.world.object(other) => Relation::EQUAL,
+            (Op::Object(one), Op::Object(other)) if self.world.object(one) == self.world.object(other) => {
+                Relation::EQUAL
+            }
             (Op::Object(_) | Op::New(_), Op::Object(_) | Op::New(_)) => Relation::NOT_EQUAL,
             (_, Op::Const(_)) if self.known(left).is_non_null => Relation::NOT_EQUAL,
             (Op::Const(_), _) if self.known(right).is_non_null => Relation::NOT_EQUAL,
@@ -136,12 +154,15 @@ impl Simplifier<'_, '_> {
         // What is derived from `right` by a subtraction, a mask or a remainder is smaller.
         let is_less = |value: Value| {
             let node = &self.graph[value];
-            let amount = || self.graph.bits(node.inputs[1]).filter(|&amount| amount < 0 && c + amount >= i32::MIN.into());
+            let amount =
+                || self.graph.bits(node.inputs[1]).filter(|&amount| amount < 0 && c + amount >= i32::MIN.into());
             node.op == Op::Binary(Binary::Add) && node.inputs[0] == right && amount().is_some()
         };
         let node = &self.graph[left];
         let is_derived = match node.op {
-            Op::Binary(Binary::And) => c > 0 && node.inputs.iter().any(|&mask| is_less(mask) && self.known(mask).low >= 0),
+            Op::Binary(Binary::And) => {
+                c > 0 && node.inputs.iter().any(|&mask| is_less(mask) && self.known(mask).low >= 0)
+            }
             Op::Binary(Binary::Rem) => c >= 0 && node.inputs[1] == right,
             _ => is_less(left),
         };
@@ -155,18 +176,22 @@ impl Simplifier<'_, '_> {
         let verdict = match known.class {
             _ if object == null => return Ok((test.null == Null::Passes) != test.is_negated),
             _ if !is_exact && test.class.subtype_test() == SubtypeTest::Always => Some(true),
-            Some(class) if known.is_exact => Some(class == test.class || (!is_exact && class.is_subtype_of(test.class))),
+            Some(class) if known.is_exact => {
+                Some(class == test.class || (!is_exact && class.is_subtype_of(test.class)))
+            }
             Some(class) if is_exact => (!test.class.is_subtype_of(class)).then_some(false),
             Some(class) if class.is_subtype_of(test.class) => Some(true),
-            Some(class) if is_plain_class(class) && is_plain_class(test.class) => (!test.class.is_subtype_of(class)).then_some(false),
+            Some(class) if is_plain_class(class) && is_plain_class(test.class) => {
+                (!test.class.is_subtype_of(class)).then_some(false)
+            }
             _ => None,
         };
         let handling = if known.is_non_null { Null::Impossible } else { test.null };
         match (verdict, handling) {
             (None, _) => Err(Question::new(Condition::Type(TypeTest { is_exact, null: handling, ..test }), &[object])),
-            (Some(passes), Null::Impossible) | (Some(passes @ true), Null::Passes) | (Some(passes @ false), Null::Fails) => {
-                Ok(passes != test.is_negated)
-            }
+            (Some(passes), Null::Impossible)
+            | (Some(passes @ true), Null::Passes)
+            | (Some(passes @ false), Null::Fails) => Ok(passes != test.is_negated),
             (Some(passes), _) => {
                 let relation = if passes != test.is_negated { Relation::NOT_EQUAL } else { Relation::EQUAL };
                 self.decide(Question::compare(object, relation, null))
@@ -180,7 +205,9 @@ impl Simplifier<'_, '_> {
             (Op::Select(_), Ok(holds)) => return Some(node.inputs[if holds { 2 } else { 3 }]),
             (Op::Test(_), Ok(holds)) | (Op::Guard(..), Ok(holds @ true)) => return Some(self.graph.int(holds.into())),
             (Op::Test(_), Err(open)) => (node.op, node.inputs) = (Op::Test(open.condition), open.operands().into()),
-            (Op::Guard(_, mishap), Err(open)) => (node.op, node.inputs) = (Op::Guard(open.condition, mishap), open.operands().into()),
+            (Op::Guard(_, mishap), Err(open)) => {
+                (node.op, node.inputs) = (Op::Guard(open.condition, mishap), open.operands().into())
+            }
             _ => {}
         }
         None
@@ -194,7 +221,10 @@ impl Simplifier<'_, '_> {
                 self.refine(left, Known { is_non_null: test.null == Null::Passes, ..Known::NOTHING });
             }
             Condition::Type(TypeTest { class, is_exact, null, .. }) => {
-                self.refine(left, Known { is_exact, is_non_null: null != Null::Passes, ..Known::instance(Some(class)) });
+                self.refine(
+                    left,
+                    Known { is_exact, is_non_null: null != Null::Passes, ..Known::instance(Some(class)) },
+                );
             }
             Condition::Compare(relation) => {
                 let (kind, ordered) = (self.graph[left].kind, relation.and(Relation::ORDERED));

@@ -20,7 +20,8 @@ pub struct Known {
 }
 
 impl Known {
-    pub const NOTHING: Known = Known { low: i32::MIN, high: i32::MAX, class: None, is_exact: false, is_non_null: false };
+    pub const NOTHING: Known =
+        Known { low: i32::MIN, high: i32::MAX, class: None, is_exact: false, is_non_null: false };
 
     /// Nothing, if the bounds show that the value may have wrapped.
     pub fn within(low: i64, high: i64) -> Known {
@@ -75,7 +76,8 @@ impl Known {
     }
 
     fn both(self, other: Known) -> Known {
-        let is_wider = self.class.zip(other.class).is_some_and(|(ours, theirs)| !other.is_exact && ours.is_subtype_of(theirs));
+        let is_wider =
+            self.class.zip(other.class).is_some_and(|(ours, theirs)| !other.is_exact && ours.is_subtype_of(theirs));
         let typed = if self.is_exact || is_wider || other.class.is_none() { self } else { other };
         let is_non_null = self.is_non_null || other.is_non_null;
         Known { low: self.low.max(other.low), high: self.high.min(other.high), is_non_null, ..typed }
@@ -112,7 +114,12 @@ pub(super) struct Facts {
 
 impl Facts {
     pub fn new() -> Facts {
-        Facts { values: Vec::new(), entries: Vec::new(), dominators: vec![(BlockId::ENTRY, 0)], path: vec![BlockId::ENTRY] }
+        Facts {
+            values: Vec::new(),
+            entries: Vec::new(),
+            dominators: vec![(BlockId::ENTRY, 0)],
+            path: vec![BlockId::ENTRY],
+        }
     }
 
     pub fn enter(&mut self, block: BlockId, forward: &[BlockId]) {
@@ -176,7 +183,10 @@ impl Simplifier<'_, '_> {
             (Op::Const(bits), Kind::Int) => Known::within(bits, bits),
             (Op::Object(slot), _) => Known::exactly(self.world.class_of(slot)),
             _ => {
-                let learnt = self.facts.about(value).find_map(|fact| if let Fact::Is(known) = fact { Some(known) } else { None });
+                let learnt = self
+                    .facts
+                    .about(value)
+                    .find_map(|fact| if let Fact::Is(known) = fact { Some(known) } else { None });
                 learnt.or_else(|| Some(self.facts.values.get(value.index())?.0)).unwrap_or(Known::NOTHING)
             }
         }
@@ -251,9 +261,13 @@ fn bounds_of(op: Binary, (a, b): (i64, i64), (c, d): (i64, i64)) -> Known {
         Binary::Mul if a >= 0 && c >= 0 => Known::within(a * c, b * d),
         Binary::And if a >= 0 && c >= 0 => Known::within(0, b.min(d)),
         Binary::And if a >= 0 || c >= 0 => Known::within(0, if a >= 0 { b } else { d }),
-        Binary::Or | Binary::Xor if a >= 0 && c >= 0 => Known::within(0, (b.max(d) as u64 + 1).next_power_of_two() as i64 - 1),
+        Binary::Or | Binary::Xor if a >= 0 && c >= 0 => {
+            Known::within(0, (b.max(d) as u64 + 1).next_power_of_two() as i64 - 1)
+        }
         Binary::Shl if is_constant => Known::within(a << distance, b << distance),
-        Binary::Shr | Binary::Ushr if is_constant && (a >= 0 || op == Binary::Shr) => Known::within(a >> distance, b >> distance),
+        Binary::Shr | Binary::Ushr if is_constant && (a >= 0 || op == Binary::Shr) => {
+            Known::within(a >> distance, b >> distance)
+        }
         Binary::Ushr if is_constant => Known::within(0, i64::from(u32::MAX) >> distance),
         Binary::Shr | Binary::Ushr | Binary::Div if a >= 0 && (c >= 0 || op != Binary::Div) => Known::within(0, b),
         Binary::Rem if a >= 0 && c > 0 => Known::within(0, d - 1),

@@ -124,7 +124,9 @@ impl<'a, 'w> Simplifier<'a, 'w> {
             Op::Unary(op) => self.fold_unary(op, node.kind, node.inputs[0]),
             Op::Test(_) | Op::Guard(..) | Op::Select(_) => self.fold_conditional(node),
             Op::ClassId => self.known(node.inputs[0]).exact_class().map(|class| self.graph.int(class.id.get() as i32)),
-            Op::Mirror => self.graph.bits(node.inputs[0]).map(|id| self.mirror(tenure_engine::class_with_id(id as u32))),
+            Op::Mirror => {
+                self.graph.bits(node.inputs[0]).map(|id| self.mirror(tenure_engine::class_with_id(id as u32)))
+            }
             Op::ArrayLength => self.fold_length(node.inputs[0]),
             Op::Load(access) => {
                 node.op = Op::Load(self.fold_index(access, &mut node.inputs[1]));
@@ -195,7 +197,9 @@ impl<'a, 'w> Simplifier<'a, 'w> {
         let node = &self.graph[*index];
         let (rest, constant) = match node.op {
             Op::Const(bits) => (None, Some(bits)),
-            Op::Binary(Binary::Add) if node.kind == Kind::Long => (Some(node.inputs[0]), self.graph.bits(node.inputs[1])),
+            Op::Binary(Binary::Add) if node.kind == Kind::Long => {
+                (Some(node.inputs[0]), self.graph.bits(node.inputs[1]))
+            }
             _ => (None, None),
         };
         let offset = constant.and_then(|it| it.checked_mul(1 << access.scale)?.checked_add(access.offset.into()));

@@ -38,7 +38,11 @@ impl Tiers {
             let mut world = World::new(thread, &self.shared);
             world.keep(job.body.method.class());
             let is_allowed = number <= vm().options.flags.ci_stop;
-            match is_allowed.then(|| self.translate(&job, &mut world)).flatten().map(|made| self.install(request, made, world)) {
+            match is_allowed
+                .then(|| self.translate(&job, &mut world))
+                .flatten()
+                .map(|made| self.install(request, made, world))
+            {
                 Some(Ok(Some(code))) => self.announce(number, &job, code, started),
                 Some(Ok(None)) => {}
                 Some(Err(Refusal::Full)) => self.sweep(thread, true),
@@ -72,7 +76,12 @@ impl Tiers {
     }
 
     /// `None` if a class that was loaded meanwhile has broken an assumption.
-    fn install(&self, request: Request, (bytes, layout): (Vec<u8>, Layout), world: World<'_>) -> Result<Option<&'static Code>, Refusal> {
+    fn install(
+        &self,
+        request: Request,
+        (bytes, layout): (Vec<u8>, Layout),
+        world: World<'_>,
+    ) -> Result<Option<&'static Code>, Refusal> {
         let Request { body, entry, tier } = request;
         // A class joins the hierarchy before it asks the registry, so one of the two sees the other.
         let mut registry = self.registry.lock();
@@ -85,7 +94,8 @@ impl Tiers {
         let mut progress = record.progress.lock();
         let replaced = match entry {
             Some(index) => {
-                let earlier = progress.loops.iter().position(|it| it.0 == index).map(|place| progress.loops.swap_remove(place).1);
+                let earlier =
+                    progress.loops.iter().position(|it| it.0 == index).map(|place| progress.loops.swap_remove(place).1);
                 progress.loops.push((index, code));
                 earlier
             }

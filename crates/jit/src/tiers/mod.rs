@@ -13,10 +13,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
+use tenure_engine::Compiler;
 use tenure_engine::compiled::{Code, Position, cache};
+use tenure_engine::continuation::switches_stacks;
 use tenure_engine::form::Body;
 use tenure_engine::interpreter::LOOP_PERIOD;
-use tenure_engine::Compiler;
 use tenure_options::{Mode, Options};
 use tenure_runtime::{Class, Thread, vm};
 
@@ -152,7 +153,9 @@ impl Tiers {
 
     /// Notes that a compilation is wanted, unless it is under way or hopeless.
     fn claim(&self, progress: &mut Progress, request: Request) -> Option<Request> {
-        let tier = [request.tier, Tier::Quick].into_iter().find(|&tier| progress.refused.is_none_or(|refused| tier < refused))?;
+        let tier = [request.tier, Tier::Quick]
+            .into_iter()
+            .find(|&tier| progress.refused.is_none_or(|refused| tier < refused))?;
         let is_requested = std::mem::replace(&mut progress.is_requested[usize::from(request.entry.is_some())], true);
         (!is_requested).then_some(Request { tier, ..request })
     }
@@ -181,6 +184,7 @@ impl Compiler for Tiers {
         body.countdown.store(self.scaled(HOT_CALLS).max(100), Relaxed);
         let mut progress = Record::of(body).progress.lock();
         let tier = match (progress.code, progress.tier) {
+            _ if switches_stacks(body.method) => return body.countdown.store(i32::MAX, Relaxed),
             (Some(_), Some(tier)) if tier == self.highest => return body.countdown.store(i32::MAX, Relaxed),
             (Some(_), _) => self.highest,
             (None, _) if plan::is_trivial(body) => self.highest,
@@ -206,7 +210,8 @@ impl Compiler for Tiers {
         let trips = if progress.streak.1 == before { progress.streak.0 + LOOP_PERIOD } else { 0 };
         let is_due = trips as i32 >= self.scaled(HOT_TRIPS) && vm().options.flags.use_on_stack_replacement;
         progress.streak = (if is_due { 0 } else { trips }, body.countdown.load(Relaxed));
-        let request = is_due.then(|| self.claim(&mut progress, Request { body, entry: Some(index), tier: self.highest }))?;
+        let request =
+            is_due.then(|| self.claim(&mut progress, Request { body, entry: Some(index), tier: self.highest }))?;
         drop(progress);
         self.submit(thread, request);
         entry()

@@ -53,7 +53,8 @@ impl Registry {
 
     fn broken_by(&self, newcomer: &'static Class) -> Vec<&'static Code> {
         let supertypes = newcomer.ancestry().chain(newcomer.all_interfaces.iter().copied());
-        let broken = supertypes.filter_map(|it| self.dependents.get(it)).flatten().filter(|it| it.0.is_broken_by(newcomer));
+        let broken =
+            supertypes.filter_map(|it| self.dependents.get(it)).flatten().filter(|it| it.0.is_broken_by(newcomer));
         broken.map(|(_, start)| self.entries[start].code).filter(|code| !code.is_invalid()).collect()
     }
 
@@ -101,7 +102,9 @@ impl Tiers {
             threads.iter().for_each(|thread| compiled::for_each_running(thread, |code| _ = running.insert(code.start)));
             let mut registry = self.registry.lock();
             let is_wanted = |code: &'static Code| !is_full && Record::of(code.body).progress.lock().is_using(code);
-            registry.free(|entry| !running.contains(&entry.code.start) && !is_wanted(entry.code));
+            registry.free(|entry| {
+                !running.contains(&entry.code.start) && !entry.code.was_frozen() && !is_wanted(entry.code)
+            });
             registry.stale_bytes = 0;
         });
     }

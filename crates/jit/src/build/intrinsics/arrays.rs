@@ -16,7 +16,8 @@ impl Builder<'_, '_> {
         self.allow_allocation();
         self.require_non_null(call, source)?;
         self.require_non_null(call, target)?;
-        let [ours, theirs] = [source, target].map(|array| self.ssa.known(array).class.and_then(Class::component).map(Class::kind));
+        let [ours, theirs] =
+            [source, target].map(|array| self.ssa.known(array).class.and_then(Class::component).map(Class::kind));
         let effects = theirs.map_or(Effects::ALL, |kind| Effects::of(Alias::elements(kind)));
         let Some(kind) = ours.filter(|&kind| Some(kind) == theirs && kind != Kind::Reference) else {
             let thread = self.ssa.graph.floating(Op::Thread, Kind::Long);
@@ -29,7 +30,8 @@ impl Builder<'_, '_> {
         for (array, start) in [source, target].into_iter().zip(&mut offsets) {
             let is_valid = self.compare_with(*start, Relation::AT_LEAST, 0);
             self.require(call, is_valid)?;
-            let (end, length) = (self.ssa.binary(Binary::Add, *start, count), self.ssa.op(Op::ArrayLength, Kind::Int, &[array]));
+            let (end, length) =
+                (self.ssa.binary(Binary::Add, *start, count), self.ssa.op(Op::ArrayLength, Kind::Int, &[array]));
             self.require(call, Question::compare(length, Relation::BELOW, end).negated())?;
             let bytes = self.bytes_in(*start, kind);
             *start = self.ssa.binary_with(Binary::Add, bytes, ARRAY_DATA_OFFSET as i64);
@@ -67,7 +69,8 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn strings(&mut self, call: &mut Use<'_>) -> Outcome {
-        let (class, name, descriptor) = (&call.method.class().name["java/lang/".len()..], call.method.name.0, call.method.descriptor.0);
+        let (class, name, descriptor) =
+            (&call.method.class().name["java/lang/".len()..], call.method.name.0, call.method.descriptor.0);
         // The library checks the index before it calls these two.
         let wide = Access { alias: Alias::elements(Kind::Byte), ..Access::element(Kind::Char) };
         let (function, writes): (*const (), _) = match (class, name, descriptor) {
@@ -91,10 +94,18 @@ impl Builder<'_, '_> {
     pub(super) fn big_integer(&mut self, call: &mut Use<'_>) -> Outcome {
         match (call.method.name.0, call.arguments) {
             (b"implMulAdd", _) => {
-                let carry = self.leaf(big::multiply_add as _, Effects::of(Alias::elements(Kind::Int)), Kind::Long, call.arguments);
-                self.unless_refused(call, carry, leaves::REFUSED).map(|_| self.ssa.unary(Unary::Convert, Kind::Int, carry))
+                let carry = self.leaf(
+                    big::multiply_add as _,
+                    Effects::of(Alias::elements(Kind::Int)),
+                    Kind::Long,
+                    call.arguments,
+                );
+                self.unless_refused(call, carry, leaves::REFUSED)
+                    .map(|_| self.ssa.unary(Unary::Convert, Kind::Int, carry))
             }
-            (b"implSquareToLen", &[_, _, product, _]) => self.checked_leaf(call, big::square as _, Some(Kind::Int)).map(|_| product),
+            (b"implSquareToLen", &[_, _, product, _]) => {
+                self.checked_leaf(call, big::square as _, Some(Kind::Int)).map(|_| product)
+            }
             (b"implMultiplyToLen", &[_, left, _, right, product]) => self.multiply(call, left, right, product),
             _ => self.decline(call),
         }

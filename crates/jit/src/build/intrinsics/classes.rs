@@ -44,7 +44,9 @@ impl Builder<'_, '_> {
             (b"isPrimitive", Some(class), _) => class.is_primitive(),
             (b"isInterface", Some(class), _) => class.is_interface(),
             (b"isInstance", Some(class), _) if class.is_primitive() => false,
-            (b"isInstance", Some(class), &[_, object]) => return Some(self.test(Question::instance(object, class, Null::Fails))),
+            (b"isInstance", Some(class), &[_, object]) => {
+                return Some(self.test(Question::instance(object, class, Null::Fails)));
+            }
             (b"cast", Some(class), &[_, object]) if !class.is_primitive() => {
                 return self.require(call, Question::instance(object, class, Null::Passes)).map(|()| object);
             }

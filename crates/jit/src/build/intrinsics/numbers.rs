@@ -8,15 +8,23 @@ use crate::ir::{Binary, Op, Relation, Unary};
 impl Builder<'_, '_> {
     /// The operation on the call's arguments, if the processor has it.
     fn directly(&mut self, call: &mut Use<'_>, op: Op) -> Outcome {
-        if self.backend.supports(op) { Some(self.ssa.op(op, call.method.result, call.arguments)) } else { self.decline(call) }
+        if self.backend.supports(op) {
+            Some(self.ssa.op(op, call.method.result, call.arguments))
+        } else {
+            self.decline(call)
+        }
     }
 
     pub(super) fn mathematics(&mut self, call: &mut Use<'_>) -> Outcome {
         let kind = call.method.result;
         let is_integer = matches!(kind, Kind::Int | Kind::Long);
         let op = match (call.method.name.0, call.arguments) {
-            (b"min", &[a, b]) if is_integer => return Some(self.ssa.op(Op::Select(Relation::LESS), kind, &[a, b, a, b])),
-            (b"max", &[a, b]) if is_integer => return Some(self.ssa.op(Op::Select(Relation::GREATER), kind, &[a, b, a, b])),
+            (b"min", &[a, b]) if is_integer => {
+                return Some(self.ssa.op(Op::Select(Relation::LESS), kind, &[a, b, a, b]));
+            }
+            (b"max", &[a, b]) if is_integer => {
+                return Some(self.ssa.op(Op::Select(Relation::GREATER), kind, &[a, b, a, b]));
+            }
             (b"abs", &[a]) if is_integer => {
                 let (zero, negated) = (self.ssa.graph.constant(kind, 0), self.ssa.unary(Unary::Neg, kind, a));
                 return Some(self.ssa.op(Op::Select(Relation::LESS), kind, &[a, zero, negated, a]));
@@ -40,7 +48,9 @@ impl Builder<'_, '_> {
             b"bitCount" => Op::Unary(Unary::BitCount),
             b"reverseBytes" => Op::Unary(Unary::ReverseBytes),
             b"rotateLeft" => Op::Binary(Binary::RotateLeft),
-            b"floatToRawIntBits" | b"intBitsToFloat" | b"doubleToRawLongBits" | b"longBitsToDouble" => Op::Unary(Unary::Reinterpret),
+            b"floatToRawIntBits" | b"intBitsToFloat" | b"doubleToRawLongBits" | b"longBitsToDouble" => {
+                Op::Unary(Unary::Reinterpret)
+            }
             _ => return self.decline(call),
         };
         self.directly(call, op)

@@ -28,9 +28,13 @@ impl Builder<'_, '_> {
     pub(super) fn unsafe_access(&mut self, call: &mut Use<'_>) -> Outcome {
         let name = call.method.name.to_str();
         match (&*name, call.arguments) {
-            ("loadFence" | "storeFence" | "fullFence", _) => return Some(self.ssa.op(Op::Fence(name == "fullFence"), Kind::Void, &[])),
+            ("loadFence" | "storeFence" | "fullFence", _) => {
+                return Some(self.ssa.op(Op::Fence(name == "fullFence"), Kind::Void, &[]));
+            }
             ("allocateInstance", &[_, mirror]) => {
-                let class = self.constant_class(mirror).filter(|it| it.is_instantiable() && it.is_initialized() && !it.is_array());
+                let class = self
+                    .constant_class(mirror)
+                    .filter(|it| it.is_instantiable() && it.is_initialized() && !it.is_array());
                 return match class.filter(|&it| it != known::mirror().class) {
                     Some(class) => Some(self.allocate(Op::New(class), &[])),
                     None => self.decline(call),
@@ -50,11 +54,17 @@ impl Builder<'_, '_> {
             self.allow_allocation();
         }
         match (verb, operands) {
-            ("get", []) if is_plain && let Some(field) = self.field_at(base, offset, kind) => Some(self.read_field(base, field)),
+            ("get", []) if is_plain && let Some(field) = self.field_at(base, offset, kind) => {
+                Some(self.read_field(base, field))
+            }
             ("get", []) => {
                 let value = self.ssa.op(Op::Load(access), kind, &[base, offset]);
-                let may_be_referent = self.ssa.graph.bits(offset).is_none_or(|it| it as usize == known().reference.referent.bytes());
-                if kind == Kind::Reference && may_be_referent && !self.ssa.known(base).class.is_some_and(|it| it.is_array()) {
+                let may_be_referent =
+                    self.ssa.graph.bits(offset).is_none_or(|it| it as usize == known().reference.referent.bytes());
+                if kind == Kind::Reference
+                    && may_be_referent
+                    && !self.ssa.known(base).class.is_some_and(|it| it.is_array())
+                {
                     self.ssa.op(Op::KeepAlive, Kind::Void, &[value]);
                 }
                 if !is_plain {
@@ -75,10 +85,16 @@ impl Builder<'_, '_> {
             }
             ("compareAndSet" | "compareAndExchange", &[expected, value]) if is_atomic => {
                 let found = self.ssa.op(Op::CompareExchange(access), kind, &[base, offset, value, expected]);
-                Some(if verb == "compareAndSet" { self.test(Question::compare(found, Relation::EQUAL, expected)) } else { found })
+                Some(if verb == "compareAndSet" {
+                    self.test(Question::compare(found, Relation::EQUAL, expected))
+                } else {
+                    found
+                })
             }
             ("getAndSet", &[value]) if is_atomic => Some(self.ssa.op(Op::Swap(access), kind, &[base, offset, value])),
-            ("getAndAdd", &[amount]) if is_atomic => Some(self.ssa.op(Op::FetchAdd(access), kind, &[base, offset, amount])),
+            ("getAndAdd", &[amount]) if is_atomic => {
+                Some(self.ssa.op(Op::FetchAdd(access), kind, &[base, offset, amount]))
+            }
             _ => self.decline(call),
         }
     }
@@ -87,6 +103,7 @@ impl Builder<'_, '_> {
     fn field_at(&self, base: Value, offset: Value, kind: Kind) -> Option<&'static Field> {
         let (known, offset) = (self.ssa.known(base), self.ssa.graph.bits(offset)?);
         let mut fields = known.class.filter(|_| known.is_non_null)?.ancestry().flat_map(|class| class.fields.all());
-        fields.find(|it| !it.is_static() && i64::from(it.offset) == offset && it.kind == kind && !it.access.is_volatile())
+        fields
+            .find(|it| !it.is_static() && i64::from(it.offset) == offset && it.kind == kind && !it.access.is_volatile())
     }
 }

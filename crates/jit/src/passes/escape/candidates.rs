@@ -23,9 +23,12 @@ pub struct Candidate {
 impl Candidate {
     fn of(graph: &Graph, value: Value) -> Option<Candidate> {
         match graph[value].op {
-            Op::New(class) if class.reference_kind.is_none() && !class.has_finalizer => Some(Candidate { value, class, length: None }),
+            Op::New(class) if class.reference_kind.is_none() && !class.has_finalizer => {
+                Some(Candidate { value, class, length: None })
+            }
             Op::NewArray(class) => {
-                let length = graph.bits(graph[value].inputs[0]).filter(|length| (0..=LONGEST_ARRAY).contains(length))?;
+                let length =
+                    graph.bits(graph[value].inputs[0]).filter(|length| (0..=LONGEST_ARRAY).contains(length))?;
                 Some(Candidate { value, class, length: Some(length as u32) })
             }
             _ => None,
@@ -49,17 +52,21 @@ impl Candidate {
 
 pub fn find(graph: &Graph, order: &Order) -> Vec<Candidate> {
     let nodes = || order.blocks.iter().flat_map(|&block| graph[block].phis.iter().chain(&graph[block].nodes)).copied();
-    let mut all: Vec<(Candidate, f32)> = nodes().filter_map(|node| Candidate::of(graph, node)).map(|it| (it, 0.0)).collect();
+    let mut all: Vec<(Candidate, f32)> =
+        nodes().filter_map(|node| Candidate::of(graph, node)).map(|it| (it, 0.0)).collect();
     let numbers: FxHashMap<Value, usize> = all.iter().enumerate().map(|(number, it)| (it.0.value, number)).collect();
     // An object, another that it is stored in, and how often.
     let mut holders = Vec::new();
     for node in nodes().take_while(|_| !numbers.is_empty()).map(|node| &graph[node]) {
-        for (place, input) in node.inputs.iter().enumerate().filter(|(_, input)| graph[**input].kind == Kind::Reference) {
+        for (place, input) in node.inputs.iter().enumerate().filter(|(_, input)| graph[**input].kind == Kind::Reference)
+        {
             let Some(&number) = numbers.get(input) else { continue };
             let frequency = graph[node.block].frequency;
             let escapes = match (node.op, place) {
                 (Op::Load(access) | Op::Store(access), 0) if all[number].0.has(graph, access, node.inputs[1]) => 0.0,
-                (Op::Store(_), 2) if let Some(&holder) = numbers.get(&node.inputs[0]) => (holders.push((number, holder, frequency)), 0.0).1,
+                (Op::Store(_), 2) if let Some(&holder) = numbers.get(&node.inputs[0]) => {
+                    (holders.push((number, holder, frequency)), 0.0).1
+                }
                 (Op::MonitorEnter | Op::MonitorExit, _) => 0.0,
                 (op, 0 | 1) if op.condition().is_some() => 0.0,
                 (Op::Phi, _) => graph[graph[node.block].predecessors[place]].frequency,

@@ -34,14 +34,19 @@ impl Walk<'_> {
             }
         }
         let live = self.live_objects(block, &points);
-        let objects = if is_header { self.open_loop(block, &mut points[0], &live) } else { self.merge(block, &mut points, &live) };
+        let objects = if is_header {
+            self.open_loop(block, &mut points[0], &live)
+        } else {
+            self.merge(block, &mut points, &live)
+        };
         Point { objects, ..Point::default() }
     }
 
     /// The objects that exist on every path, and that may still be needed.
     fn live_objects(&self, block: BlockId, points: &[Point]) -> Vec<usize> {
         let exists = |&number: &usize| points.iter().all(|point| !matches!(point.objects[number], Status::Absent));
-        let is_used = |&number: &usize| self.last_uses[self.candidates[number].value.index()] as usize >= self.order.place(block);
+        let is_used =
+            |&number: &usize| self.last_uses[self.candidates[number].value.index()] as usize >= self.order.place(block);
         let mut live: Vec<usize> = (0..self.candidates.len()).filter(exists).filter(is_used).collect();
         let mut next = 0;
         while let Some(&holder) = live.get(next) {
@@ -60,7 +65,8 @@ impl Walk<'_> {
         for &(access, _) in all.iter().flat_map(|it| &it.fields) {
             if fields.iter().all(|field| field.0.offset != access.offset) {
                 let zero = self.graph.constant(access.kind, 0);
-                let values = all.iter().zip(points).map(|(it, point)| self.actual(point, it.get(access).unwrap_or(zero)));
+                let values =
+                    all.iter().zip(points).map(|(it, point)| self.actual(point, it.get(access).unwrap_or(zero)));
                 fields.push((access, values.collect()));
             }
         }
@@ -73,7 +79,9 @@ impl Walk<'_> {
         while std::mem::replace(&mut size, self.graph.nodes.len()) != size {
             for &number in live {
                 let differing = match self.fields_on_each(points, number) {
-                    Some(fields) => fields.into_iter().map(|it| it.1).filter(|it| it.iter().any(|&value| value != it[0])).collect(),
+                    Some(fields) => {
+                        fields.into_iter().map(|it| it.1).filter(|it| it.iter().any(|&value| value != it[0])).collect()
+                    }
                     None => vec![vec![self.candidates[number].value; points.len()]],
                 };
                 for values in differing {
@@ -85,11 +93,16 @@ impl Walk<'_> {
         for &number in live {
             objects[number] = match self.fields_on_each(points, number) {
                 Some(fields) => {
-                    let fields = fields.into_iter().map(|(access, values)| (access, self.join(block, &values))).collect();
-                    Status::Virtual(Rc::new(Contents { fields, locks: contents(&points[0], number).map_or(0, |it| it.locks) }))
+                    let fields =
+                        fields.into_iter().map(|(access, values)| (access, self.join(block, &values))).collect();
+                    Status::Virtual(Rc::new(Contents {
+                        fields,
+                        locks: contents(&points[0], number).map_or(0, |it| it.locks),
+                    }))
                 }
                 None => {
-                    let values: Vec<Value> = points.iter().map(|it| self.actual(it, self.candidates[number].value)).collect();
+                    let values: Vec<Value> =
+                        points.iter().map(|it| self.actual(it, self.candidates[number].value)).collect();
                     Status::Real(self.join(block, &values))
                 }
             };
@@ -102,7 +115,8 @@ impl Walk<'_> {
             return values[0];
         }
         let phi = self.graph.add_phi(block, self.graph[values[0]].kind, values);
-        self.graph[phi].declared = self.graph[values[0]].declared.filter(|&it| values.iter().all(|&v| self.graph[v].declared == Some(it)));
+        self.graph[phi].declared =
+            self.graph[values[0]].declared.filter(|&it| values.iter().all(|&v| self.graph[v].declared == Some(it)));
         phi
     }
 
@@ -116,7 +130,10 @@ impl Walk<'_> {
             let may_be = |it: &super::Candidate| base == it.value || matches!(self.graph[base].op, Op::Load(_));
             for &number in live {
                 let is_new = !written.iter().any(|it| it.0 == number && it.1.offset == access.offset);
-                if is_new && may_be(&self.candidates[number]) && self.candidates[number].has(&self.graph, access, node.inputs[1]) {
+                if is_new
+                    && may_be(&self.candidates[number])
+                    && self.candidates[number].has(&self.graph, access, node.inputs[1])
+                {
                     written.push((number, access));
                 }
             }
@@ -131,12 +148,23 @@ impl Walk<'_> {
                 self.realize(point, value);
             }
         }
-        let mut entry = LoopEntry { objects: vec![Status::Absent; self.candidates.len()], own_phis: self.graph[header].phis.clone(), field_phis: Vec::new() };
+        let mut entry = LoopEntry {
+            objects: vec![Status::Absent; self.candidates.len()],
+            own_phis: self.graph[header].phis.clone(),
+            field_phis: Vec::new(),
+        };
         live.iter().for_each(|&number| entry.objects[number] = point.objects[number].clone());
         for (number, access) in written {
             let Status::Virtual(contents) = &mut entry.objects[number] else { continue };
-            let initial = contents.get(access).map(|it| self.actual(point, it)).unwrap_or_else(|| self.graph.constant(access.kind, 0));
-            let phi = self.graph.add_phi(header, access.kind.widened(), &vec![initial; self.graph[header].predecessors.len()]);
+            let initial = contents
+                .get(access)
+                .map(|it| self.actual(point, it))
+                .unwrap_or_else(|| self.graph.constant(access.kind, 0));
+            let phi = self.graph.add_phi(
+                header,
+                access.kind.widened(),
+                &vec![initial; self.graph[header].predecessors.len()],
+            );
             Rc::make_mut(contents).set(access, phi);
             entry.field_phis.push((number, access, phi));
         }

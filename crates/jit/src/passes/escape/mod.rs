@@ -13,7 +13,9 @@ use rustc_hash::FxHashMap;
 use tenure_classfile::descriptor::Kind;
 
 use self::candidates::Candidate;
-use crate::ir::{Access, BlockId, Condition, Graph, Node, Op, Order, Relation, Snapshot, State, StateId, Unary, Value, span};
+use crate::ir::{
+    Access, BlockId, Condition, Graph, Node, Op, Order, Relation, Snapshot, State, StateId, Unary, Value, span,
+};
 
 const MOST_ATTEMPTS: usize = 6;
 
@@ -108,9 +110,11 @@ fn last_uses(graph: &Graph, order: &Order) -> Vec<u32> {
         let mut note = |value: Value, user: BlockId| {
             if graph[value].kind == Kind::Reference {
                 // A value from outside a loop is needed for as long as the loop runs.
-                let around = std::iter::successors(order.loop_around(user), |inner| inner.parent.map(|it| &order.loops[it]));
+                let around =
+                    std::iter::successors(order.loop_around(user), |inner| inner.parent.map(|it| &order.loops[it]));
                 let outermost = around.take_while(|it| !order.is_within(graph[value].block, it)).last();
-                last[value.index()] = last[value.index()].max(outermost.map_or(order.place(user), |it| it.range.end - 1) as u32);
+                last[value.index()] =
+                    last[value.index()].max(outermost.map_or(order.place(user), |it| it.range.end - 1) as u32);
             }
         };
         for &phi in &graph[block].phis {
@@ -119,7 +123,11 @@ fn last_uses(graph: &Graph, order: &Order) -> Vec<u32> {
         for node in graph[block].nodes.iter().map(|&node| &graph[node]) {
             let frames = node.state.into_iter().flat_map(|state| graph.frames(state));
             let fresh = frames.take_while(|frame| seen_in[frame.index()].replace(block) != Some(block));
-            node.inputs.iter().copied().chain(fresh.flat_map(|frame| graph.values_in(frame))).for_each(|it| note(it, block));
+            node.inputs
+                .iter()
+                .copied()
+                .chain(fresh.flat_map(|frame| graph.values_in(frame)))
+                .for_each(|it| note(it, block));
         }
     }
     last
@@ -143,7 +151,8 @@ impl Walk<'_> {
     fn realize(&mut self, point: &mut Point, value: Value) -> Value {
         let value = self.actual(point, value);
         let Some((number, block)) = self.number(value).zip(point.block) else { return value };
-        let terminator = self.graph.blocks[block.index()].nodes.pop_if(|last| self.graph.nodes[last.index()].op.is_terminator());
+        let terminator =
+            self.graph.blocks[block.index()].nodes.pop_if(|last| self.graph.nodes[last.index()].op.is_terminator());
         // All are still virtual to the interpreter, should it take over at one of the allocations.
         let state = point.checkpoint.map(|state| self.describe(point, state));
         let mut waiting = Vec::new();
@@ -165,7 +174,8 @@ impl Walk<'_> {
         holders: &mut Vec<usize>,
         waiting: &mut Vec<(Value, Access, Value)>,
     ) -> Value {
-        let (Candidate { value, class, length }, block) = (self.candidates[number], point.block.unwrap_or(BlockId::ENTRY));
+        let (Candidate { value, class, length }, block) =
+            (self.candidates[number], point.block.unwrap_or(BlockId::ENTRY));
         let contents = match &point.objects[number] {
             Status::Virtual(contents) if contents.locks == 0 && state.is_some() => Rc::clone(contents),
             _ => (self.lessons.kept.push(value), Rc::default()).1,
@@ -228,9 +238,14 @@ impl Walk<'_> {
             has_changed |= actual != self.graph.resolve(value);
             self.graph.registers.push((register, actual));
         }
-        let registers = if has_changed { first as u32..self.graph.registers.len() as u32 } else { old.registers.clone() };
+        let registers =
+            if has_changed { first as u32..self.graph.registers.len() as u32 } else { old.registers.clone() };
         self.graph.registers.truncate(first.max(registers.end as usize));
-        if has_changed || caller != old.caller { self.graph.add_state(State { registers, caller, ..old }) } else { state }
+        if has_changed || caller != old.caller {
+            self.graph.add_state(State { registers, caller, ..old })
+        } else {
+            state
+        }
     }
 
     fn block(&mut self, block: BlockId) {
@@ -246,10 +261,15 @@ impl Walk<'_> {
                     self.graph[value].inputs[place] = self.realize(&mut point, self.graph[value].inputs[place]);
                 }
                 let has_objects = point.objects.iter().any(|status| !matches!(status, Status::Absent));
-                self.graph[value].state = state.map(|state| if has_objects { self.describe(&point, state) } else { state });
+                self.graph[value].state =
+                    state.map(|state| if has_objects { self.describe(&point, state) } else { state });
                 self.graph[block].nodes.push(value);
             }
-            if !(op.is_pure() || op.condition().is_some() || matches!(op, Op::Load(_) | Op::Jump) || point.checkpoint == state) {
+            if !(op.is_pure()
+                || op.condition().is_some()
+                || matches!(op, Op::Load(_) | Op::Jump)
+                || point.checkpoint == state)
+            {
                 point.checkpoint = None;
             }
         }
@@ -275,7 +295,9 @@ impl Walk<'_> {
             return false;
         }
         let Some(number) = inputs.first().and_then(|&first| self.number(first)) else { return false };
-        let (candidate, Status::Virtual(contents)) = (self.candidates[number], &mut point.objects[number]) else { return false };
+        let (candidate, Status::Virtual(contents)) = (self.candidates[number], &mut point.objects[number]) else {
+            return false;
+        };
         let result = match op {
             Op::Load(access) if candidate.has(&self.graph, access, inputs[1]) => {
                 contents.get(access).unwrap_or_else(|| self.graph.constant(kind, 0))
