@@ -81,7 +81,12 @@ fn start(thread: &mut Thread, jar: &Path, attribute: &str, method: &str, options
         agents.push(Arc::new(agent));
         agents.len() as i64 - 1
     };
-    thread.call_named(members.class, "<init>", "(JZZ)V", args![object, index, false, false])?;
+    // It can neither redefine nor prefix natives. Later releases also ask whether to warn of an attached agent.
+    let arguments = args![object, index, false, false, false];
+    match members.class.methods.named("<init>", "(JZZZ)V") {
+        Some(constructor) => thread.call(constructor, arguments)?,
+        None => thread.call_named(members.class, "<init>", "(JZZ)V", &arguments[..4])?,
+    };
     let (class_name, method) = (thread.new_string(&class_name)?, thread.new_string(method)?);
     let options = options.map(|options| platform_string(thread, options)).transpose()?;
     thread.call(members.start, args![object, class_name, method, options]).map(drop)

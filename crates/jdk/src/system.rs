@@ -162,7 +162,6 @@ macro_rules! capabilities {
 capabilities! {
     JVM_IsContinuationsSupported = true,
     JVM_IsForeignLinkerSupported = true,
-    JVM_IsFinalizationEnabled = true,
     JVM_PrintWarningAtDynamicAgentLoad = true,
     JVM_IsStaticallyLinked = false,
 }
@@ -170,3 +169,8 @@ capabilities! {
 /// Feeds HotSpot's statistics of finalizers, which only Flight Recorder reads.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_ReportFinalizationComplete() {}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsFinalizationEnabled() -> bool {
+    vm().options.finalizes
+}

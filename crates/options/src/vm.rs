@@ -11,7 +11,8 @@ use crate::{Collector, Host, Jdk, Result, argfile, ergonomics, os, refuse, split
 
 /// The module system's options, and the properties that carry them to the class library. A property that ends in a
 /// dot is numbered, because its option may be repeated.
-const MODULE_PROPERTIES: [(&str, &str); 9] = [
+const MODULE_PROPERTIES: [(&str, &str); 10] = [
+    ("--illegal-native-access", "jdk.module.illegal.native.access"),
     ("--add-reads", "jdk.module.addreads."),
     ("--add-exports", "jdk.module.addexports."),
     ("--add-opens", "jdk.module.addopens."),
@@ -124,6 +125,8 @@ pub struct Options {
     pub patches: Vec<(String, Vec<PathBuf>)>,
     /// `--enable-preview`.
     pub preview: bool,
+    /// False under `--finalization=disabled`.
+    pub finalizes: bool,
     /// What `RuntimeMXBean.getInputArguments` reports.
     pub vm_arguments: Vec<OsString>,
     /// Lines for standard error.
@@ -166,6 +169,7 @@ impl Options {
             boot_append: Vec::new(),
             patches: Vec::new(),
             preview: false,
+            finalizes: true,
             vm_arguments: Vec::new(),
             notes,
         };
@@ -208,6 +212,9 @@ impl Parser {
         if let Some(key) = name.strip_prefix(b"-D") {
             return self.property(key, value.unwrap_or_default());
         }
+        if let (b"--sun-misc-unsafe-memory-access", Some(value)) = (name, value) {
+            return self.property(b"sun.misc.unsafe.memory.access", value);
+        }
         if let Some(value) = value.filter(|_| MODULE_PROPERTIES.iter().any(|(option, _)| option.as_bytes() == name)) {
             return self.module_option(&text(name), value);
         }
@@ -217,6 +224,8 @@ impl Parser {
             ("-da" | "-disableassertions", scope) => options.assertions.add(scope, false),
             ("-esa" | "-enablesystemassertions", None) => options.assertions.system = true,
             ("-dsa" | "-disablesystemassertions", None) => options.assertions.system = false,
+            ("--finalization=enabled", None) => options.finalizes = true,
+            ("--finalization=disabled", None) => options.finalizes = false,
             ("-Xint", None) => options.mode = Mode::Interpreted,
             ("-Xmixed", None) => options.mode = Mode::Mixed,
             ("-Xcomp", None) => options.mode = Mode::Compiled,

@@ -6,9 +6,11 @@
 use std::backtrace::Backtrace;
 use std::ffi::{c_int, c_void};
 use std::fmt;
+use std::fs::File;
+use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tenure_runtime::Thread;
+use tenure_runtime::{Thread, try_vm};
 
 const SIGNALS: [(c_int, &str); 4] =
     [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS"), (libc::SIGILL, "SIGILL"), (libc::SIGFPE, "SIGFPE")];
@@ -49,23 +51,29 @@ fn report(fault: fmt::Arguments<'_>) -> ! {
     }
     // SAFETY: always sound.
     unsafe { libc::alarm(REPORT_SECONDS) };
+    let path = try_vm().map(|vm| vm.options.flags.error_file.replace("%p", &std::process::id().to_string()));
+    let mut file = path.as_ref().and_then(|path| File::create(path).ok());
+    // A piece at a time, since the next may fault.
+    let mut say = |text: fmt::Arguments<'_>| {
+        eprintln!("{text}");
+        file.as_mut().map(|file| writeln!(file, "{text}"));
+    };
     let version = env!("CARGO_PKG_VERSION");
-    eprintln!("#\n# A fatal error has been detected by Tenure {version}:\n#\n#  {fault}\n#");
-    eprintln!("\nNative frames:\n{}", Backtrace::force_capture());
+    say(format_args!("#\n# A fatal error has been detected by Tenure {version}:\n#\n#  {fault}\n#"));
+    say(format_args!("\nNative frames:\n{}", Backtrace::force_capture()));
     // SAFETY: the frames that borrowed the thread will never resume.
     if let Some(thread) = unsafe { Thread::current().as_ref() } {
-        print_java_frames(thread);
+        say(format_args!("Java frames:"));
+        let mut count = 0;
+        thread.find_frame(|frame| {
+            let line = frame.method.line_at(frame.bci).map(|line| format!(", line {line}")).unwrap_or_default();
+            say(format_args!("  {:?} at bci {}{line}", frame.method, frame.bci));
+            count += 1;
+            (count == MOST_JAVA_FRAMES).then(|| say(format_args!("  ...")))
+        });
+    }
+    if let Some(path) = path.filter(|_| file.is_some()) {
+        eprintln!("\nThis report is also in {path}");
     }
     std::process::abort()
-}
-
-fn print_java_frames(thread: &Thread) {
-    eprintln!("Java frames:");
-    let mut count = 0;
-    thread.find_frame(|frame| {
-        let line = frame.method.line_at(frame.bci).map(|line| format!(", line {line}")).unwrap_or_default();
-        eprintln!("  {:?} at bci {}{line}", frame.method, frame.bci);
-        count += 1;
-        (count == MOST_JAVA_FRAMES).then(|| eprintln!("  ..."))
-    });
 }

@@ -63,7 +63,7 @@ public class Reflection {
         MethodHandle bound = MethodHandles.insertArguments(lookup.unreflect(mix), 0, (byte) 1, 2L, 3f, 'b');
         show("interface handle", () -> (int) length.invokeExact((CharSequence) "abc"));
         show("adapted handle", () -> bound.invokeWithArguments("xy"));
-        show("wrong type", () -> (long) length.invokeExact("abc"));
+        outcome("wrong type", () -> { long wrong = (long) length.invokeExact("abc"); });
         MutableCallSite site = new MutableCallSite(MethodHandles.constant(int.class, 1));
         MethodHandle invoker = site.dynamicInvoker();
         int total = 0;

@@ -1,4 +1,5 @@
 // flags: --add-exports=java.base/jdk.internal.misc=ALL-UNNAMED
+// until: 21
 package library;
 
 import static support.Show.outcome;

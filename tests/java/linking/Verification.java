@@ -1,4 +1,5 @@
 // flags: --add-exports=java.base/jdk.internal.org.objectweb.asm=ALL-UNNAMED
+// until: 21
 package linking;
 
 import static support.Show.outcome;

@@ -48,7 +48,8 @@ public class MemoryBeans {
         show("histogram", () -> command("gcClassHistogram").lines().anyMatch(line -> line.matches(" +1: +1 .*\\[Lmanagement.MemoryBeans;.*")));
         kept = null;
         System.gc();
-        show("freed", () -> old.isUsageThresholdExceeded() + " " + (old.getPeakUsage().getUsed() >= 20 << 20));
+        await(() -> !old.isUsageThresholdExceeded());
+        show("peak", () -> old.getPeakUsage().getUsed() >= 20 << 20);
 
         HotSpotDiagnosticMXBean flags = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
         show("size flag", () -> flags.getVMOption("MaxHeapSize").getValue() + " " + flags.getVMOption("MaxHeapSize").getOrigin());

@@ -315,6 +315,8 @@ flags! {
         HeapDumpOnOutOfMemoryError heap_dump_on_out_of_memory_error: bool = false;
         /// The file or folder for that dump; `%p` is the process id. By default it is `java_pid%p.hprof`.
         HeapDumpPath heap_dump_path: String = String::new();
+        /// A file for the report of a fault, besides standard error; `%p` is the process id.
+        ErrorFile error_file: String = String::new();
         /// A shell command to run at the first `OutOfMemoryError`; `%p` is the process id.
         OnOutOfMemoryError on_out_of_memory_error: String = String::new();
     }

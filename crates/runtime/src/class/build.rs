@@ -69,7 +69,7 @@ impl Plan<'_> {
             table_length: if is_interface { number_interface_methods(&methods) } else { 0 },
             instance_end: layout.end,
             is_hidden: self.is_hidden,
-            has_finalizer: self.has_finalizer(&methods),
+            has_finalizer: vm().options.finalizes && self.has_finalizer(&methods),
             is_reflection_accessor: self.is_boot("jdk/internal/reflect/MagicAccessorImpl")
                 || ((self.loader.is_boot() || self.loader.is_for_reflection)
                     && parent.is_some_and(|it| it.is_reflection_accessor)),

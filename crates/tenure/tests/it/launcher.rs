@@ -7,22 +7,29 @@ use std::process::Command;
 
 use libtest_mimic::Trial;
 
-use crate::support::{JDK, Outcome, TENURE, build, data, jdk_tool, launcher, run, tenure, trial};
+use crate::support::{Outcome, TENURE, all_jdks, build, data, jdk_tool, launcher, run, tenure, trial};
 
 macro_rules! tests {
     ($(fn $name:ident($folder:ident) $body:block)*) => {
         pub fn trials() -> Vec<Trial> {
-            vec![$(trial(concat!("launcher::", stringify!($name)).into(), || {
-                let folder = tempfile::Builder::new().prefix("tenure tëst ").tempdir().unwrap();
-                let $folder = &Folder(folder.path().to_owned());
-                $body
-            })),*]
+            let tests: &[(&str, fn(&Folder))] = &[$((stringify!($name), |$folder| $body)),*];
+            all_jdks().flat_map(|jdk| tests.iter().map(move |&(name, test)| in_folder(name, jdk.clone(), test))).collect()
         }
     };
 }
 
-/// An empty folder to work in. Its name has a space and a letter beyond ASCII.
-struct Folder(PathBuf);
+/// An empty folder to work in, and the JDK to run on. The folder's name has a space and a letter beyond ASCII.
+struct Folder {
+    path: PathBuf,
+    jdk: PathBuf,
+}
+
+fn in_folder(name: &str, (suffix, jdk): (String, PathBuf), test: fn(&Folder)) -> Trial {
+    trial(format!("launcher::{name}{suffix}"), move || {
+        let folder = tempfile::Builder::new().prefix("tenure tëst ").tempdir().unwrap();
+        test(&Folder { path: folder.path().to_owned(), jdk });
+    })
+}
 
 fn classes() -> PathBuf {
     build("launcher", &[])
@@ -32,7 +39,11 @@ impl Folder {
     /// `tenure` with the test programs as its `CLASSPATH`.
     fn command(&self, arguments: &str) -> Command {
         let mut command = tenure();
-        command.current_dir(&self.0).env("CLASSPATH", classes()).args(arguments.split_whitespace());
+        command
+            .current_dir(&self.path)
+            .env("JAVA_HOME", &self.jdk)
+            .env("CLASSPATH", classes())
+            .args(arguments.split_whitespace());
         command
     }
 
@@ -41,7 +52,7 @@ impl Folder {
     }
 
     fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.0.join(name);
+        let path = self.path.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, contents).unwrap();
         path
@@ -91,7 +102,7 @@ tests! {
     }
 
     fn reports_go_to_the_stream_that_java_uses(folder) {
-        folder.run("-version").succeeds().prints("").mentions("openjdk version \"17").mentions("Tenure");
+        folder.run("-version").succeeds().prints("").mentions("openjdk version \"").mentions("Tenure");
         for option in ["--version", "--help", "--help-extra", "--help-flags", "--list-modules", "--describe-module java.sql"] {
             let outcome = folder.run(option);
             outcome.succeeds().check(!outcome.out.is_empty() && outcome.err.is_empty(), "standard output alone");
@@ -119,7 +130,7 @@ tests! {
 
     fn runs_a_module(folder) {
         let sources = [folder.write("module-info.java", "module m {}"), folder.write("p/Main.java", MODULE_MAIN)];
-        run(jdk_tool("javac").current_dir(&folder.0).env("LC_ALL", "C.UTF-8").args(["-d", "mods/m"]).args(sources)).succeeds();
+        run(jdk_tool("javac").current_dir(&folder.path).env("LC_ALL", "C.UTF-8").args(["-d", "mods/m"]).args(sources)).succeeds();
         folder.run("-p mods -m m/p.Main").succeeds().prints("module m\n");
         folder.run("-p mods -m other/p.Main").exits(1).mentions("Module other not found");
     }
@@ -138,7 +149,7 @@ tests! {
     }
 
     fn says_what_is_wrong_with_the_jdk(folder) {
-        run(folder.command("Echo").env_remove("JAVA_HOME").env("PATH", &folder.0)).exits(1).mentions("No JDK found").mentions("apt install");
+        run(folder.command("Echo").env_remove("JAVA_HOME").env("PATH", &folder.path)).exits(1).mentions("No JDK found").mentions("apt install");
         folder.run("--jdk=missing Echo").exits(1).mentions("cannot be opened");
         folder.write("old/release", "JAVA_VERSION=\"1.8.0_472\"\n");
         folder.run("--jdk=old Echo").exits(1).mentions("is Java 1.8.0_472");
@@ -192,6 +203,8 @@ tests! {
         let outcome = folder.run("Actions fault");
         outcome.check(outcome.status.signal() == Some(libc::SIGABRT), "an abort");
         outcome.mentions("SIGSEGV at address 0x8").mentions("Native frames:").mentions("Actions.main(");
+        folder.run("-XX:ErrorFile=report Actions fault").mentions("report");
+        assert!(fs::read_to_string(folder.path.join("report")).unwrap().contains("Actions.main("));
     }
 
     fn a_made_home_runs_its_tools_and_children_on_tenure(folder) {
@@ -199,14 +212,14 @@ tests! {
             folder.run("--make-home home").succeeds();
         }
         let tool = |name: &str| {
-            let mut command = launcher(folder.0.join("home/bin").join(name));
-            command.current_dir(&folder.0);
+            let mut command = launcher(folder.path.join("home/bin").join(name));
+            command.current_dir(&folder.path);
             command
         };
         run(tool("javac").args(["-J-showversion", "-d", "."]).arg(data("launcher/Actions.java"))).succeeds().mentions("Tenure");
         run(tool("jar").args(["cfe", "a.jar", "Actions", "Actions.class"])).succeeds();
         run(tool("java").args(["-jar", "a.jar", "child"])).succeeds().mentions("Tenure");
-        assert!(!folder.0.join("home/lib/server").exists());
+        assert!(!folder.path.join("home/lib/server").exists());
     }
 
     fn a_home_is_not_made_over_other_files(folder) {
@@ -216,11 +229,11 @@ tests! {
     }
 
     fn runs_from_anywhere(folder) {
-        fs::copy(TENURE, folder.0.join("copy")).unwrap();
+        fs::copy(TENURE, folder.path.join("copy")).unwrap();
         folder.jar("app.jar", "Main-Class: Echo\n", &["Echo"]);
         // A shell starts it, since a thread of this process may have forked while the copy was open for writing.
         let script = "until ./copy --help >/dev/null 2>&1; do sleep 0.1; done; exec ./copy -jar app.jar";
-        run(launcher("/bin/sh").args(["-c", script]).current_dir(&folder.0).env_remove("JAVA_HOME").env("PATH", format!("{}:/usr/bin", JDK.join("bin").display())))
+        run(launcher("/bin/sh").args(["-c", script]).current_dir(&folder.path).env_remove("JAVA_HOME").env("PATH", format!("{}:/usr/bin", folder.jdk.join("bin").display())))
             .succeeds()
             .prints("null []\n");
     }

@@ -26,6 +26,17 @@ const TIME_LIMIT: Duration = Duration::from_secs(180);
 pub static JDK: LazyLock<PathBuf> =
     LazyLock::new(|| Jdk::find(None, &Host::current()).expect("the tests need a JDK").home);
 
+/// The later releases whose homes `scripts/test` has put in `JAVA21_HOME` and `JAVA25_HOME`.
+pub fn later_jdks() -> impl Iterator<Item = (u32, PathBuf)> {
+    [21, 25].into_iter().filter_map(|release| Some((release, std::env::var_os(format!("JAVA{release}_HOME"))?.into())))
+}
+
+/// The homes of all the JDKs, each with a suffix for the names of tests.
+pub fn all_jdks() -> impl Iterator<Item = (String, PathBuf)> {
+    std::iter::once((String::new(), JDK.clone()))
+        .chain(later_jdks().map(|(release, home)| (format!("::jdk{release}"), home)))
+}
+
 /// A folder under `tests/`.
 pub fn data(folder: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests").join(folder)

@@ -4,19 +4,20 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use libtest_mimic::Trial;
 
-use crate::support::{COLLECTORS, Outcome, build, jdk_tool, run, tenure, trial};
+use crate::support::{COLLECTORS, JDK, Outcome, all_jdks, build, run, tenure, trial};
 
 struct Subject {
     child: Child,
     folder: tempfile::TempDir,
+    jdk: PathBuf,
 }
 
 impl Subject {
-    fn start(flags: &str) -> Subject {
+    fn start(jdk: &Path, flags: &str) -> Subject {
         let (mut command, folder) = (tenure(), tempfile::tempdir().unwrap());
         command
             .current_dir(&folder)
@@ -29,14 +30,14 @@ impl Subject {
         assert_eq!(line, "ready\n");
         // The counters appear a moment after the start.
         std::thread::sleep(std::time::Duration::from_millis(300));
-        Subject { child, folder }
+        Subject { child, folder, jdk: jdk.to_owned() }
     }
 
     /// Runs a tool. `PID` in the command line is the subject's.
     fn tool(&self, line: &str) -> Outcome {
         let line = line.replace("PID", &self.child.id().to_string());
         let (tool, arguments) = line.split_once(' ').unwrap();
-        run(jdk_tool(tool).current_dir(&self.folder).args(arguments.split(' ')))
+        run(Command::new(self.jdk.join("bin").join(tool)).current_dir(&self.folder).args(arguments.split(' ')))
     }
 
     /// The files that it has made for tools to find.
@@ -70,7 +71,7 @@ fn is_dump(path: &Path) -> bool {
 }
 
 fn see_the_heap(flag: &str) {
-    let subject = Subject::start(flag);
+    let subject = Subject::start(&JDK, flag);
     let why = subject.tool("jcmd PID GC.why_alive Item");
     why.mentions("500 reachable (strong)").mentions("static Subject.LISTED\n    -> java.util.LinkedList.");
     why.mentions("1 reachable (soft)")
@@ -89,8 +90,8 @@ fn see_the_heap(flag: &str) {
     subject.tool("jstat -gc PID").succeeds().mentions("OU");
 }
 
-fn see_the_process() {
-    let mut subject = Subject::start("-XX:NewRatio=3");
+fn see_the_process(jdk: &Path) {
+    let mut subject = Subject::start(jdk, "-XX:NewRatio=3");
     subject.tool("jps -v").succeeds().mentions(&format!("{} Subject -XX:NewRatio=3", subject.child.id()));
     subject.tool("jstack -l PID").succeeds().mentions("at Subject.main(Subject.java:");
     subject.tool("jinfo -flags PID").succeeds().mentions("-XX:NewRatio=3");
@@ -107,10 +108,10 @@ fn see_the_process() {
 }
 
 fn can_be_turned_off() {
-    let subject = Subject::start("-XX:-UsePerfData");
+    let subject = Subject::start(&JDK, "-XX:-UsePerfData");
     subject.tool("jstat -gc PID").exits(1);
     assert!(subject.published().is_empty());
-    Subject::start("-XX:+DisableAttachMechanism")
+    Subject::start(&JDK, "-XX:+DisableAttachMechanism")
         .tool("jstack PID")
         .exits(1)
         .mentions("does not support the attach mechanism");
@@ -131,7 +132,9 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::from(
         COLLECTORS.map(|(name, flag)| trial(format!("tools::see_the_heap::{name}"), move || see_the_heap(flag))),
     );
-    trials.push(trial("tools::see_the_process".into(), see_the_process));
+    trials.extend(
+        all_jdks().map(|(suffix, jdk)| trial(format!("tools::see_the_process{suffix}"), move || see_the_process(&jdk))),
+    );
     trials.push(trial("tools::can_be_turned_off".into(), can_be_turned_off));
     trials.push(trial("tools::dump_at_the_first_out_of_memory_error".into(), dump_at_the_first_out_of_memory_error));
     trials

@@ -1,0 +1,20 @@
+#include <jni.h>
+#include <stdio.h>
+
+int main(void) {
+    JavaVM *vm, *found;
+    JNIEnv *env;
+    jsize count;
+    JavaVMOption bad = {"-Xnonsense"}, good = {"-Dgreeting=embedded"};
+    JavaVMInitArgs refused = {JNI_VERSION_10, 1, &bad, JNI_FALSE}, arguments = {JNI_VERSION_10, 1, &good, JNI_FALSE};
+    if (JNI_CreateJavaVM(&vm, (void **)&env, &refused) == JNI_OK) return 1;
+    if (JNI_CreateJavaVM(&vm, (void **)&env, &arguments) != JNI_OK) return 2;
+    if (JNI_CreateJavaVM(&found, (void **)&env, &arguments) != JNI_EEXIST) return 3;
+    if (JNI_GetCreatedJavaVMs(&found, 1, &count) != JNI_OK || count != 1 || found != vm) return 4;
+
+    jclass system = (*env)->FindClass(env, "java/lang/System");
+    jmethodID property = (*env)->GetStaticMethodID(env, system, "getProperty", "(Ljava/lang/String;)Ljava/lang/String;");
+    jstring value = (*env)->CallStaticObjectMethod(env, system, property, (*env)->NewStringUTF(env, "greeting"));
+    puts((*env)->GetStringUTFChars(env, value, NULL));
+    return (*vm)->DestroyJavaVM(vm);
+}
