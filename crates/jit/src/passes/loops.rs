@@ -121,20 +121,21 @@ impl Hoister<'_> {
             let mut nodes = std::mem::take(&mut self.graph[block].nodes);
             nodes.retain(|&value| {
                 let node = &self.graph[value];
-                let is_tested = node.inputs.iter().any(|input| tested.contains(input));
+                let is_invariant = self.is_common(block) && node.inputs.iter().all(|&input| self.is_invariant(input));
+                let is_tested =
+                    is_invariant && node.inputs.iter().any(|&input| depends_on(self.graph, input, &tested, 5));
                 let is_safe = match node.op {
                     Op::Binary(Binary::Div | Binary::Rem) | Op::Test(_) | Op::ClassId | Op::ArrayLength => !is_tested,
                     Op::Load(access) => !is_tested && access.alias.is_repeatable() && !effects.touch(access.alias),
                     Op::Guard(..) => !is_tested && state.is_some(),
                     op => op.is_pure(),
                 };
-                if !(is_safe && self.is_common(block) && node.inputs.iter().all(|&input| self.is_invariant(input))) {
+                if !(is_safe && is_invariant) {
                     if matches!(node.op, Op::Guard(..) | Op::Branch(_) | Op::NewArray(_)) {
                         node.inputs.iter().for_each(|&input| note_tested(self.graph, input, &mut tested));
                     }
                     return true;
                 }
-                tested.extend(is_tested.then_some(value));
                 if let Op::Guard(condition, _) = node.op {
                     (self.graph[value].op, self.graph[value].state) =
                         (Op::Guard(condition, Some(Mishap::Hoisted)), state);
@@ -265,6 +266,16 @@ impl Hoister<'_> {
             },
         )
     }
+}
+
+/// Whether what is known of `value` may have been inferred from one of `tested`. It errs toward yes beyond `depth`.
+fn depends_on(graph: &Graph, value: Value, tested: &FxHashSet<Value>, depth: u32) -> bool {
+    let sources = match graph[value].op {
+        Op::Binary(_) | Op::Select(_) => &graph[value].inputs[..],
+        Op::Load(access) if access.kind == Kind::Reference && access.scale > 0 => &graph[value].inputs[..1],
+        _ => &[],
+    };
+    tested.contains(&value) || sources.iter().any(|&it| depth == 0 || depends_on(graph, it, tested, depth - 1))
 }
 
 fn note_tested(graph: &Graph, value: Value, tested: &mut FxHashSet<Value>) {

@@ -3,6 +3,7 @@
 mod launcher;
 mod mutants;
 mod programs;
+mod random;
 mod rules;
 mod support;
 mod tools;
@@ -13,6 +14,7 @@ fn main() -> std::process::ExitCode {
         launcher::trials(),
         mutants::trials(),
         programs::trials(),
+        random::trials(),
         rules::trials(),
         tools::trials(),
         torture::trials(),
