@@ -66,11 +66,19 @@ impl Drop for Mapping {
     }
 }
 
-/// Takes the page faults of `span` now.
+/// Takes the page faults of `span` now, which is part of a mapping that other threads may be using.
 pub fn populate(span: Span) {
-    let start = span.start.align_down(PAGE);
-    // SAFETY: this changes no contents, and fails on what is not mapped. An old kernel may decline it.
-    unsafe { libc::madvise(start.as_ptr(), span.end - start, libc::MADV_POPULATE_WRITE) };
+    // Asking the kernel instead would hold a lock that stops every other thread from mapping memory.
+    #[cfg(target_arch = "x86_64")]
+    for page in span.pieces(PAGE) {
+        // SAFETY: the byte is mapped, and a locked instruction that leaves it as it is cannot lose another's write.
+        unsafe { std::arch::asm!("lock or byte ptr [{}], 0", in(reg) page.start.0, options(nostack)) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: this changes no contents. An old kernel may decline it.
+    unsafe {
+        libc::madvise(span.start.align_down(PAGE).as_ptr(), span.bytes(), libc::MADV_POPULATE_WRITE);
+    }
 }
 
 /// The processors that the process may use.

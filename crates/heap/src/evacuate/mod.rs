@@ -57,6 +57,8 @@ pub struct Outcome {
     pub bytes_by_age: [usize; 16],
     /// The bytes copied to the old generation.
     pub promoted: usize,
+    /// Of those, the bytes that had never been in a survivor space.
+    pub promoted_at_once: usize,
     /// Whether the survivor space ran out.
     pub overflowed: bool,
     /// The objects that found no room, in order of address.
@@ -72,9 +74,20 @@ impl Outcome {
         self.bytes_by_age.iter().sum()
     }
 
+    /// The bytes copied from eden.
+    pub fn survived_eden(&self) -> usize {
+        self.bytes_by_age[1] + self.promoted_at_once
+    }
+
+    /// The bytes copied from anywhere else.
+    pub fn survived_again(&self) -> usize {
+        self.survived() + self.promoted - self.survived_eden()
+    }
+
     fn add(&mut self, mut other: Self) {
         self.bytes_by_age.iter_mut().zip(other.bytes_by_age).for_each(|(sum, bytes)| *sum += bytes);
         self.promoted += other.promoted;
+        self.promoted_at_once += other.promoted_at_once;
         self.overflowed |= other.overflowed;
         self.stayed.append(&mut other.stayed);
         self.sightings.append(&mut other.sightings);

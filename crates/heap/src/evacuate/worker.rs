@@ -212,6 +212,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
             return destination(narrow, header);
         }
         let size = layout.size_of(from, header, tables.encoding);
+        self.stack.spend(size);
         let room = self.find_room(self.generation_for(&tables, from, header), size);
         let claimed = room.map_or(header | header::SELF_FORWARDED, |(to, _)| {
             header::forwarding(self.tables.encoding.granule(to.start) as u32)
@@ -258,8 +259,10 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     fn adopt(&mut self, tables: &Tables, to: Span, header: u64, generation: Generation) -> ObjRef {
         let copy = ObjRef::at(to.start);
         if generation == Generation::Old {
-            copy.set_header(header);
+            // An age tells an old object from one that is new, if it is ever evacuated again.
+            copy.set_header(if REGIONS { header::older(header) } else { header });
             tables.starts.record(to);
+            self.outcome.promoted_at_once += if header::age(header) == 0 { to.bytes() } else { 0 };
         } else {
             let header = header::older(header);
             copy.set_header(header);

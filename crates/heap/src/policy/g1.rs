@@ -9,6 +9,9 @@ use crate::{Config, MB};
 /// The cycles that must have run before their length is trusted.
 const CYCLES_TO_ADAPT: u32 = 2;
 
+/// A share of the time so small that a larger eden is not worth its memory.
+const NEGLIGIBLE_SHARE: f64 = 0.01;
+
 /// The size of a region: about a 2048th of the heap, unless it is given.
 pub fn region_size(config: &Config) -> usize {
     let by_heap = (config.max_heap / 2048).next_power_of_two().clamp(MB, 32 * MB);
@@ -77,6 +80,8 @@ pub struct Predictor {
     pause: Average,
     period: Average,
     last_evacuation: Duration,
+    /// The most that eden has held lately.
+    latest_eden: usize,
     /// The start and end of each recent pause.
     recent: VecDeque<(Duration, Duration)>,
 }
@@ -118,6 +123,7 @@ impl Predictor {
         }
         let period = (sample.end - std::mem::replace(&mut self.last_evacuation, sample.end)).as_secs_f64();
         self.tenured_per_second.add(sample.tenured as f64 / period.max(1e-6));
+        self.latest_eden = sample.eden.max(self.latest_eden - self.latest_eden / 16);
         self.pause.add(sample.pause.as_secs_f64());
         self.period.add(period);
     }
@@ -171,6 +177,10 @@ impl Predictor {
             eden + reserve.max(copies + copies / 8) <= free
         };
         let (least, most) = (least.saturating_sub(survivor).max(1), most.saturating_sub(survivor));
+        // Eden grows by steps, since survival is learnt from the sizes tried, and only while that saves much time.
+        let is_worth_growing = self.pause.mean() > self.period.mean() * NEGLIGIBLE_SHARE;
+        let latest = self.latest_eden.div_ceil(region);
+        let most = most.min(if is_worth_growing { 2 * latest } else { latest }.max(2 * least));
         let larger = (least + 1..=most).take_while(|&eden| fits(eden) && predict(eden) <= goal);
         let eden = larger.last().unwrap_or(least).min(free);
         (eden, Reason::PauseGoal { predicted: predict(eden), goal, eden: eden * region })
@@ -263,7 +273,7 @@ mod tests {
     #[test]
     fn eden_is_as_large_as_the_goal_allows() {
         let (mut predictor, pause) = (Predictor::default(), Duration::from_millis(10));
-        let (eden, copied) = (10 * MB, MB);
+        let (eden, copied) = (40 * MB, 4 * MB);
         predictor.add(Sample {
             end: pause,
             pause,
@@ -277,7 +287,7 @@ mod tests {
         });
         let eden = |goal| predictor.eden_regions(CENSUS, Yield::default(), &config(goal)).0;
         assert_eq!((eden(1), eden(1000)), (5, 60));
-        assert!((29..=30).contains(&eden(30)));
+        assert!((19..=20).contains(&eden(5)));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use super::{Reason, share};
 use crate::event::Tenuring;
-use crate::{Config, KB, MB};
+use crate::{Cause, Config, KB, MB};
 
 /// Every space's capacity is a multiple of this.
 pub const GRAIN: usize = 64 * KB;
@@ -57,6 +57,12 @@ pub fn tenuring(bytes_by_age: [usize; 16], survivor_capacity: usize, config: &Co
     Tenuring { desired_bytes, threshold, bytes_by_age }
 }
 
+/// The threshold for a young collection with this cause. One that makes way for unloading promotes everything, since
+/// a concurrent cycle takes whatever is young to be live, and its shapes with it.
+pub fn threshold_for(cause: Cause, usual: u8) -> u8 {
+    if cause == Cause::MetadataThreshold { 0 } else { usual }
+}
+
 /// The space allocation guarantee: why a young collection may go ahead, or why a full one must run in its place.
 pub fn guarantee(young: usize, expected: usize, free: usize, trusts_history: bool) -> Result<Reason, Reason> {
     if young <= free {
@@ -68,10 +74,11 @@ pub fn guarantee(young: usize, expected: usize, free: usize, trusts_history: boo
     }
 }
 
-/// How much of the `expected` bytes of a young collection's copies should have pages when eden is this full. None do
-/// at first, since the program may end before its eden fills.
+/// How much of the `expected` bytes of a young collection's copies should have pages when eden is this full. It
+/// keeps a little ahead of what a collection would need now, and starts late, since the program may end first.
 pub fn due_for_paging(expected: usize, eden_used: usize, eden_capacity: usize) -> usize {
-    share(expected, (eden_used * 200 / eden_capacity.max(1)).saturating_sub(40).min(100))
+    let percent = eden_used * 100 / eden_capacity.max(1);
+    if percent < 15 { 0 } else { share(expected, (percent + percent / 4).min(100)) }
 }
 
 /// What the first young collection is expected to copy. A heap of fixed size has been promised its memory, and

@@ -11,6 +11,9 @@ const FRUITLESS_LIMIT: u32 = 5;
 /// One kind of collection must cost this many times the other before the tenuring threshold moves.
 const TOLERANCE: f64 = 1.1;
 
+/// The least share of survivors that must die by the next collection for survivor spaces to be worth their room.
+const USEFUL_MORTALITY: f64 = 0.4;
+
 /// The shape of the young generation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct YoungSizes {
@@ -27,6 +30,19 @@ pub fn least_survivor(total: usize) -> usize {
     grains(total / 64)
 }
 
+/// What one young collection found, in bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scavenge {
+    /// What wanted room in a survivor space.
+    pub survivors: usize,
+    /// Whether some of it found none.
+    pub overflowed: bool,
+    /// What the occupied survivor space held.
+    pub held: usize,
+    /// How much of that was still live.
+    pub survived_again: usize,
+}
+
 /// What recent collections have cost.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Costs {
@@ -41,19 +57,24 @@ pub struct Costs {
     paused_since_full: Duration,
     last_full: Duration,
     survivors: Average,
+    /// The share of a survivor space that dies there.
+    mortality: Average,
     overflowed: bool,
     fruitless: u32,
 }
 
 impl Costs {
-    /// Notes a young collection that ended at `now`, and the bytes that wanted room in a survivor space.
-    pub fn add_young(&mut self, now: Duration, pause: Duration, survivors: usize, overflowed: bool) {
+    /// Notes a young collection that ended at `now`.
+    pub fn add_young(&mut self, now: Duration, pause: Duration, found: Scavenge) {
         self.young_pause.add(pause.as_secs_f64());
         self.period.add((now - std::mem::replace(&mut self.last_young, now)).as_secs_f64());
         self.full_in_period.add(std::mem::take(&mut self.full_since_young).as_secs_f64());
         self.paused_since_full += pause;
-        self.survivors.add(survivors as f64);
-        self.overflowed = overflowed;
+        self.survivors.add(found.survivors as f64);
+        self.overflowed = found.overflowed;
+        if found.held > 0 {
+            self.mortality.add(1.0 - found.survived_again as f64 / found.held as f64);
+        }
     }
 
     /// Notes a full collection that ended at `now`. `free_percent` is what it left, if an allocation caused it.
@@ -98,14 +119,21 @@ impl Costs {
         };
         let total = grains(share(now.total, percent)).clamp(bounds.min_young, bounds.max_young);
 
-        let expected = self.survivors.padded(3.0) as usize;
-        let wanted = grains(share(expected, 110)).max(least_survivor(total));
+        // A survivor space takes room from eden and copies objects once more, which pays only if enough die there.
+        let is_useful = self.mortality.mean() >= USEFUL_MORTALITY;
+        let expected = self.survivors.padded(1.0) as usize;
+        let wanted = match self.mortality.samples() {
+            0 => now.survivor.min(grains(2 * expected)),
+            _ if is_useful => grains(share(expected, 110)),
+            _ => 0,
+        };
+        let wanted = wanted.max(least_survivor(total));
         // Each change costs page faults, so a small saving is not worth one.
         let is_close = (wanted..wanted + wanted / 4).contains(&now.survivor);
-        let largest = grains(total / 3);
+        let largest = grains(total / 5);
         let survivor = if is_close { now.survivor } else { wanted }.min(largest);
 
-        let threshold = if self.overflowed && survivor == largest || young > full * TOLERANCE {
+        let threshold = if self.overflowed || young > full * TOLERANCE {
             now.threshold.saturating_sub(1).max(1)
         } else {
             now.threshold + u8::from(full > young * TOLERANCE)
@@ -138,7 +166,7 @@ mod tests {
     fn resized(pause_millis: u64, pause_goal: Option<Duration>) -> usize {
         let config = Config { pause_goal, ..Config::new(Collectors::Parallel, 30 * MB, 900 * MB) };
         let mut costs = Costs::default();
-        costs.add_young(Duration::from_secs(1), Duration::from_millis(pause_millis), MB, false);
+        costs.add_young(Duration::from_secs(1), Duration::from_millis(pause_millis), Scavenge::default());
         let now = YoungSizes { total: 100 * MB, survivor: 10 * MB, threshold: 7 };
         costs.young_sizes(now, Bounds::new(&config), &config).0.total
     }
@@ -148,6 +176,18 @@ mod tests {
         assert!(resized(50, Some(Duration::from_millis(10))) < 100 * MB);
         assert!(resized(50, None) > 100 * MB);
         assert!(resized(1, None) < 100 * MB);
+    }
+
+    #[test]
+    fn survivor_spaces_grow_only_if_objects_die_in_them() {
+        let config = Config::new(Collectors::Parallel, 300 * MB, 300 * MB);
+        let survivor = |survived_again| {
+            let (mut costs, now) = (Costs::default(), YoungSizes { total: 100 * MB, survivor: 10 * MB, threshold: 7 });
+            let found = Scavenge { survivors: 15 * MB, overflowed: true, held: 10 * MB, survived_again };
+            costs.add_young(Duration::from_secs(1), Duration::from_millis(50), found);
+            costs.young_sizes(now, Bounds::new(&config), &config).0.survivor / MB
+        };
+        assert_eq!([survivor(MB), survivor(9 * MB)], [16, 1]);
     }
 
     #[test]

@@ -26,14 +26,14 @@ impl Pager {
 fn start() -> Option<(Sender<Span>, JoinHandle<()>)> {
     let (sender, requests) = mpsc::channel::<Span>();
     let serve = move || {
-        let mut pages = std::collections::VecDeque::new();
+        let mut pages = Vec::new();
         loop {
             let request =
                 if pages.is_empty() { requests.recv().map_err(TryRecvError::from) } else { requests.try_recv() };
             match request {
                 Ok(span) => pages.extend(span.pieces(HUGE_PAGE)),
-                // One page at a time, since the kernel holds a lock that others need to map memory.
-                Err(TryRecvError::Empty) => pages.pop_front().into_iter().for_each(os::populate),
+                // The latest first: if a pause catches up, the two work toward each other and not on the same page.
+                Err(TryRecvError::Empty) => pages.pop().into_iter().for_each(os::populate),
                 Err(TryRecvError::Disconnected) => return,
             }
         }

@@ -58,30 +58,34 @@ impl Task {
 }
 
 #[derive(Default)]
-pub struct Stack(Vec<Task>);
+pub struct Stack {
+    tasks: Vec<Task>,
+    /// The tasks that the worker may still take in its present batch.
+    budget: isize,
+}
 
 impl Stack {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.tasks.is_empty()
     }
 
     #[inline(always)]
     pub fn push(&mut self, task: Task) {
-        self.0.push(task);
+        self.tasks.push(task);
     }
 
     /// Pushes at most `most` tasks, with one test for room.
     #[inline(always)]
     fn push_all(&mut self, most: usize, tasks: impl Iterator<Item = Option<Task>>) {
-        self.0.reserve(most);
-        let (base, mut length) = (self.0.as_mut_ptr(), self.0.len());
+        self.tasks.reserve(most);
+        let (base, mut length) = (self.tasks.as_mut_ptr(), self.tasks.len());
         // SAFETY: this module's callers pass no more tasks than there is room for, each written before it is counted.
         unsafe {
             tasks.flatten().for_each(|task| {
                 base.add(length).write(task);
                 length += 1;
             });
-            self.0.set_len(length);
+            self.tasks.set_len(length);
         }
     }
 
@@ -97,6 +101,11 @@ impl Stack {
         self.push_all(slots.bytes() / REFERENCE_BYTES, layouts::slots(slots).rev().map(task));
     }
 
+    /// Counts the copying of so many bytes against the batch, so that a few large objects are shared too.
+    pub fn spend(&mut self, bytes: usize) {
+        self.budget -= (bytes / CACHE_LINE) as isize;
+    }
+
     pub fn push_elements(&mut self, elements: Span) {
         for piece in elements.pieces(REFERENCE_BYTES << 23) {
             self.push(Task((piece.bytes() / REFERENCE_BYTES) << Task::COUNT_SHIFT | piece.start.0));
@@ -107,7 +116,7 @@ impl Stack {
         if self.is_empty() {
             std::mem::swap(self, other);
         }
-        self.0.append(&mut other.0);
+        self.tasks.append(&mut other.tasks);
     }
 
     /// Decodes a task. A long array is halved until a slice is left, so that thieves get large pieces.
@@ -127,13 +136,13 @@ impl Stack {
 
     /// Every other task. The oldest tasks lead to the most work, so both halves get their share of those.
     fn split(&mut self) -> Stack {
-        let taken = self.0.iter().copied().step_by(2).collect();
+        let taken = self.tasks.iter().copied().step_by(2).collect();
         let mut keep = true;
-        self.0.retain(|_| {
+        self.tasks.retain(|_| {
             keep = !keep;
             keep
         });
-        Stack(taken)
+        Stack { tasks: taken, budget: 0 }
     }
 }
 
@@ -171,19 +180,20 @@ fn run_batch<T: Tracer, const SHARED: bool>(tracer: &mut T) {
 fn run_tasks<T: Tracer, const SHARED: bool>(tracer: &mut T, encoding: Encoding) {
     let tables = Tables { encoding, ..tracer.tables() };
     let mut ring = [(Address(0), Address(0)); RING];
-    let (mut head, mut tail, mut budget, mut latest) = (0, 0, BATCH, Address(0));
+    let (mut head, mut tail, mut latest) = (0, 0, Address(0));
+    tracer.stack().budget = BATCH;
     loop {
         let next;
-        (next, latest) = if budget > 0
-            && let Some(task) = tracer.stack().0.pop()
+        (next, latest) = if tracer.stack().budget > 0
+            && let Some(task) = tracer.stack().tasks.pop()
         {
             if task.count() != 0 {
                 let bulk = tracer.stack().open(task);
                 tracer.visit_bulk(bulk);
-                budget -= BATCH / 32;
+                tracer.stack().budget -= BATCH / 32;
                 continue;
             }
-            budget -= 1;
+            tracer.stack().budget -= 1;
             let (task, target) = (Address(task.0), T::target(encoding, Address(task.0)));
             if is_beside(target, latest) {
                 prefetch(target + STREAM_AHEAD);
@@ -230,7 +240,7 @@ impl<'a> Crew<'a> {
             loop {
                 if busy {
                     while !tracer.stack().is_empty() && !(self.interrupted)() {
-                        if tracer.stack().0.len() >= WORTH_SHARING && shelves.is_anyone_idle() && call.for_help() {
+                        if tracer.stack().tasks.len() >= WORTH_SHARING && shelves.is_anyone_idle() && call.for_help() {
                             shelves.offer(worker, tracer.stack().split());
                         }
                         if shelves.is_alone() { run_batch::<T, false>(tracer) } else { run_batch::<T, true>(tracer) }

@@ -57,7 +57,7 @@ struct History {
 fn extents(config: &Config) -> ([usize; 4], usize) {
     let bounds = Bounds::new(config);
     let zone = (config.max_heap / 256).next_power_of_two().clamp(HUGE_PAGE, 32 * MB);
-    let ratio = if is_adaptive(config) { 1 } else { config.survivor_ratio };
+    let ratio = if is_adaptive(config) { config.survivor_ratio.min(3) } else { config.survivor_ratio };
     let survivor = generations::survivor_size(bounds.max_young, ratio);
     ([bounds.max_old, bounds.max_young, survivor, survivor].map(|bytes| bytes.next_multiple_of(zone)), zone)
 }

@@ -4,12 +4,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Generational, History, is_adaptive};
 use crate::evacuate::{self, Destinations, Evacuation, Generation, Geography, Outcome};
-use crate::event::{Kind, Tenuring};
+use crate::event::{Kind, Snapshot, Tenuring};
 use crate::heap::Core;
 use crate::pause::Record;
 use crate::policy::Reason;
 use crate::policy::generations::{self, GRAIN};
-use crate::policy::parallel::YoungSizes;
+use crate::policy::parallel::{Scavenge, YoungSizes};
 use crate::space::Space;
 use crate::tables::zones;
 use crate::{Cause, Collectors, KB, Span, World};
@@ -49,11 +49,8 @@ impl Generational {
 
     /// Has pages made ready for the copies of the next young collection, as it draws near.
     pub(super) fn prepare_destinations(&self, core: &Core) {
-        let [survivors, promoted] = self.forecast.each_ref().map(|bytes| bytes.load(Relaxed));
         let due = |bytes| generations::due_for_paging(bytes, self.eden.used().bytes(), self.eden.capacity());
-        // Once objects are being promoted, there is no doubt that the program goes on.
-        let (survivors, promoted) =
-            if self.old.used() > 0 { (survivors, promoted) } else { (due(survivors), due(promoted)) };
+        let [survivors, promoted] = self.forecast.each_ref().map(|bytes| due(bytes.load(Relaxed)));
         self.to().prefault(Span::at(self.to().reserved().start, survivors), &core.pager);
         self.old.prefault(promoted, &core.pager);
     }
@@ -87,7 +84,7 @@ impl Generational {
         core.cycle.finish_scanning_young(core);
         let is_serial = matches!(self.collectors, Collectors::Serial | Collectors::SerialCms);
         let workers = if is_serial { 1 } else { core.gang.size() };
-        let threshold = self.history.lock().sizes.threshold;
+        let threshold = generations::threshold_for(cause, self.history.lock().sizes.threshold);
         let collected = [&self.eden, self.from()];
 
         collected.iter().for_each(|space| core.tables.zones.set(space.used(), zones::YOUNG | zones::COLLECTED));
@@ -123,11 +120,11 @@ impl Generational {
         pace.add_young(core.now(), outcome.promoted + self.old.take_born());
         let survivors = outcome.survived() + if outcome.overflowed { outcome.promoted } else { 0 };
         self.forecast[0].store(survivors + survivors / 4, Relaxed);
-        // Paging may take longer than eden takes to fill, so it goes two collections ahead if both can run.
-        let next = promoted.mean() as usize;
-        let ahead = if self.old.available() >= 2 * next + promoted.padded(1.0) as usize { 2 * next } else { next };
-        self.forecast[1].store(ahead + outcome.survived(), Relaxed);
-        costs.add_young(core.now(), record.elapsed(core), survivors, outcome.overflowed);
+        self.forecast[1].store(outcome.promoted.max(promoted.mean() as usize) + outcome.survived(), Relaxed);
+        let held = record.collection.before.pools[Snapshot::SURVIVOR].used;
+        let sample =
+            Scavenge { survivors, overflowed: outcome.overflowed, held, survived_again: outcome.survived_again() };
+        costs.add_young(core.now(), record.elapsed(core), sample);
 
         let mut tenuring = generations::tenuring(outcome.bytes_by_age, sizes.survivor, config);
         if !self.collectors.is_parallel_scavenge() {

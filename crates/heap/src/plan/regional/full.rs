@@ -23,7 +23,7 @@ impl Regional {
         let spans = self.used_spans();
         mark::whole_heap(world, &spans, core.gang.size(), is_last_resort, &mut record);
         let dead_percent = if is_last_resort || cause == Cause::Diagnostic { 0 } else { core.config.dead_percent };
-        self.compact(world, share(self.regions.size, dead_percent), &mut record);
+        self.compact(world, share(self.regions.size, dead_percent), is_last_resort, &mut record);
         mark::reset(core, &spans);
 
         self.resize_by_free_ratio(core, &mut record);
@@ -34,8 +34,9 @@ impl Regional {
         world.end(record);
     }
 
-    /// Leaves in place the regions that would gain less than `allowance` bytes.
-    fn compact(&self, world: &World<'_>, allowance: usize, record: &mut Record) {
+    /// Leaves in place the regions that would gain less than `allowance` bytes. Unless `is_thorough`, it does not move
+    /// objects to regions that have no pages yet.
+    fn compact(&self, world: &World<'_>, allowance: usize, is_thorough: bool, record: &mut Record) {
         let (core, tables, size) = (world.core, world.core.tables, self.regions.size);
         let is_kept = |role: Role, span: Span| match role {
             Role::Humongous => tables.bitmap.is_marked(tables.encoding.granule(span.start)),
@@ -43,7 +44,8 @@ impl Regional {
         };
         let sources: Vec<_> =
             self.regions.spans(|_| true).into_iter().map(|(role, span)| (role, span, is_kept(role, span))).collect();
-        let mut is_taken = vec![false; self.regions.heap.bytes() / size];
+        let is_bare = |index| !is_thorough && self.regions.space(index).touched().is_empty();
+        let mut is_taken: Vec<_> = (0..self.regions.heap.bytes() / size).map(is_bare).collect();
         for &(_, span, _) in sources.iter().filter(|&&(.., is_kept)| is_kept) {
             is_taken[self.regions.index_at(span.start)..=self.regions.index_at(span.end - 1)].fill(true);
         }

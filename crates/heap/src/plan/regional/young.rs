@@ -72,7 +72,7 @@ impl Regional {
             old: &old,
             promotes_into_holes: false,
             collects_old: record.collection.kind == Kind::Mixed,
-            threshold: state.threshold,
+            threshold: generations::threshold_for(cause, state.threshold),
             workers: core.gang.size(),
             geography: Geography::Regions(self.remsets),
         };
@@ -192,15 +192,14 @@ impl Regional {
         record: &mut Record,
     ) {
         let (config, collection) = (&core.config, &mut record.collection);
-        let [eden, survivors] = [Snapshot::EDEN, Snapshot::SURVIVOR].map(|pool| collection.before.pools[pool].used);
+        let eden = collection.before.pools[Snapshot::EDEN].used;
         let (end, tenured) = (core.now(), outcome.promoted.saturating_sub(old_live));
-        let overflow = if outcome.overflowed || state.threshold == 0 { tenured.saturating_sub(survivors) } else { 0 };
         state.predictor.add(Sample {
             end,
             pause: end - collection.start,
             tracing,
             eden,
-            eden_survived: if collection.promotion_failed { eden } else { outcome.bytes_by_age[1] + overflow },
+            eden_survived: if collection.promotion_failed { eden } else { outcome.survived_eden().min(eden) },
             copied: outcome.survived() + outcome.promoted,
             scanned: outcome.scanned,
             tenured: tenured + self.born.swap(0, Relaxed),
