@@ -27,14 +27,20 @@ impl Metaspace {
         }
     }
 
+    /// Leaves the configured share free above what is in use, and `bytes` more.
+    pub(crate) fn set_threshold(&self, bytes: usize) {
+        let wanted = (metaspace_used() + bytes) * 100 / (100 - self.min_free_percent.min(99));
+        self.threshold.store(wanted.max(self.initial_threshold), Ordering::Relaxed);
+    }
+
     /// Called before a class of about `bytes` is defined.
     pub(crate) fn make_room(&self, thread: &mut Thread, bytes: usize) -> Result<()> {
         let exceeds = |bound: usize| metaspace_used() + bytes > bound;
         let is_full = || self.limit.is_some_and(exceeds);
         if exceeds(self.threshold.load(Ordering::Relaxed)) || is_full() {
             thread.mutator.collect(Cause::MetadataThreshold);
-            let wanted = (metaspace_used() + bytes) * 100 / (100 - self.min_free_percent.min(99));
-            self.threshold.store(wanted.max(self.initial_threshold), Ordering::Relaxed);
+            // A concurrent cycle has only begun, and sets the threshold again when it unloads.
+            self.set_threshold(bytes);
         }
         if is_full() {
             thread.mutator.collect(Cause::MetadataLimit);

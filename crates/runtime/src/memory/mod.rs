@@ -26,6 +26,7 @@ impl Runtime for Embedder {
 
     fn unload(&self, shapes: &[ShapeId]) {
         crate::class::unload(shapes);
+        vm().metaspace.set_threshold(0);
     }
 
     fn references_pending(&self) {
