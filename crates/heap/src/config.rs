@@ -149,6 +149,8 @@ settings! {
         pause_goal: Option<Duration> = None;
         /// The goal is to spend at most `1 / (1 + time_ratio)` of the time collecting.
         time_ratio: u32 = 99;
+        /// About how many allocations a second are sampled and followed; zero for none.
+        samples_per_second: u32 = 0;
         /// Parallel Scavenge's settings.
         parallel: ParallelConfig = ParallelConfig::default();
         /// CMS's settings.

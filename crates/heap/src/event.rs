@@ -88,6 +88,10 @@ pub struct Collection {
     pub tenuring: Option<Tenuring>,
     /// What the policies decided for the time to come.
     pub decisions: Vec<Reason>,
+    /// The bytes allocated so far, by the clock of the samples.
+    pub allocated: u64,
+    /// The samples that it looked at.
+    pub fates: Vec<crate::sampling::Fate>,
 }
 
 /// Elapsed time, and the process's CPU time within it.

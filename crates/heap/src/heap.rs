@@ -14,6 +14,7 @@ use crate::pause::Participant;
 use crate::plan::{self, Plan};
 use crate::references::SoftClock;
 use crate::roots::RootTable;
+use crate::sampling::{Sample, Sampler};
 use crate::stats::Stats;
 use crate::tables::layouts::Registry;
 use crate::tables::{Tables, cards};
@@ -75,6 +76,7 @@ pub(crate) struct Core {
     pub pager: Pager,
     pub cycle: Cycle,
     pub stats: Mutex<Stats>,
+    pub sampler: Sampler,
     epoch: Instant,
     reporting: Mutex<()>,
     allocations: AtomicUsize,
@@ -175,6 +177,7 @@ impl Heap {
             gang: Gang::new("GC Thread", config.parallel_threads, config.dynamic_threads),
             pager: Pager::default(),
             cycle: Cycle::new(&config),
+            sampler: Sampler::new(),
             stats: Mutex::new(Stats::new(config.collectors, &plan.snapshot())),
             plan,
             config,
@@ -263,6 +266,11 @@ impl Heap {
     /// The present state of the spaces.
     pub fn snapshot(&self) -> Snapshot {
         self.core.plan.snapshot()
+    }
+
+    /// The sampled objects that no collection has found dead, each with its weak root. The next one may free the roots.
+    pub fn samples(&self) -> Vec<(Sample, RootSlot)> {
+        self.core().sampler.alive()
     }
 
     /// The most that it can ever hold, which leaves out an empty survivor space.

@@ -28,6 +28,7 @@ pub mod policy;
 mod references;
 mod roots;
 mod runtime;
+pub mod sampling;
 mod shape;
 mod space;
 mod stats;

@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use crate::heap::Core;
 use crate::pause::{Participant, World};
 use crate::plan::Plan;
+use crate::sampling::Countdown;
 use crate::space::Block;
 use crate::tables::Tables;
 use crate::tables::layouts::Form;
@@ -28,12 +29,14 @@ const LARGEST_BUFFER: usize = 256 * KB;
 #[repr(C)]
 pub struct Mutator {
     top: Cell<Address>,
-    /// The end of the zeroed part of the buffer.
+    /// The end of the zeroed part of the buffer, or the next byte to sample if that comes first.
     limit: Cell<Address>,
     poll: AtomicU32,
     pub(crate) marking: Cell<bool>,
     pub(crate) tables: Tables,
     pub(crate) buffer: Cell<Span>,
+    zeroed: Cell<Address>,
+    pub(crate) countdown: Cell<Countdown>,
     next_buffer_bytes: Cell<usize>,
     /// The bytes allocated outside the present buffer.
     allocated: AtomicU64,
@@ -66,6 +69,8 @@ impl Mutator {
             marking: Cell::new(false),
             tables: heap.core().tables,
             buffer: Cell::default(),
+            zeroed: Cell::default(),
+            countdown: Cell::new(Countdown::new(heap.core(), 0)),
             next_buffer_bytes: Cell::new(heap.config().tlab_size.unwrap_or(SMALLEST_BUFFER)),
             allocated: AtomicU64::new(0),
             remembered: RefCell::default(),
@@ -256,24 +261,34 @@ impl Mutator {
 
     #[inline(always)]
     fn allocate(&mut self, shape: ShapeId, bytes: usize) -> Result<ObjRef, OutOfMemory> {
-        let mut start = self.top.get();
-        if start + bytes <= self.limit.get() {
-            self.top.set(start + bytes);
-        } else {
-            start = self.allocate_slowly(shape, bytes)?;
+        let start = self.top.get();
+        if start + bytes > self.limit.get() {
+            return self.allocate_slowly(shape, bytes);
         }
+        self.top.set(start + bytes);
         let object = ObjRef::at(start);
         object.set_header(header::new(shape));
         Ok(object)
     }
 
     #[inline(never)]
-    fn allocate_slowly(&mut self, shape: ShapeId, bytes: usize) -> Result<Address, OutOfMemory> {
+    fn allocate_slowly(&mut self, shape: ShapeId, bytes: usize) -> Result<ObjRef, OutOfMemory> {
+        let object = ObjRef::at(self.find_room(shape, bytes)?);
+        object.set_header(header::new(shape));
+        if self.allocated_bytes() > self.countdown.get().due {
+            self.sample(object, bytes);
+        }
+        let until_sample = self.countdown.get().due.saturating_sub(self.allocated_bytes());
+        self.limit.set(self.top.get() + (self.zeroed.get() - self.top.get()).min(until_sample as usize));
+        Ok(object)
+    }
+
+    fn find_room(&mut self, shape: ShapeId, bytes: usize) -> Result<Address, OutOfMemory> {
         if self.top.get() + bytes <= self.buffer.get().end || self.refill(bytes) {
-            let (start, limit) = (self.top.get(), self.limit.get());
+            let (start, limit) = (self.top.get(), self.zeroed.get());
             if start + bytes > limit {
-                self.limit.set((start + bytes + ZEROING_STEP).align_down(4 * KB).min(self.buffer.get().end));
-                zero(Span { start: limit, end: self.limit.get() });
+                self.zeroed.set((start + bytes + ZEROING_STEP).align_down(4 * KB).min(self.buffer.get().end));
+                zero(Span { start: limit, end: self.zeroed.get() });
             }
             self.top.set(start + bytes);
             return Ok(start);
@@ -331,7 +346,7 @@ impl Mutator {
         self.retire_buffer();
         self.buffer.set(span);
         self.top.set(span.start);
-        self.limit.set(if zeroed { span.end } else { span.start });
+        self.zeroed.set(if zeroed { span.end } else { span.start });
         if config.resize_tlab {
             let largest = (self.plan().eden_capacity() / 64).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
             self.next_buffer_bytes.set((2 * wanted).min(largest));
@@ -343,6 +358,7 @@ impl Mutator {
     pub(crate) fn retire_buffer(&self) {
         let (buffer, top) = (self.buffer.take(), self.top.take());
         self.limit.take();
+        self.zeroed.take();
         self.tables.fill(Span { start: top, end: buffer.end });
         self.allocated.fetch_add((top - buffer.start) as u64, Relaxed);
         // A thread that leaves most of a buffer unused does not need so large a one.

@@ -110,6 +110,8 @@ impl Record {
             interrupted_cycle: false,
             tenuring: None,
             decisions: Vec::new(),
+            allocated: 0,
+            fates: Vec::new(),
         };
         Self { collection, step_start: watch.start, watch }
     }
@@ -184,7 +186,11 @@ impl<'h> World<'h> {
 
     pub(crate) fn end(&mut self, record: Record) {
         let core = self.core;
-        let collection = record.end(core);
+        let mut collection = record.end(core);
+        collection.allocated = core.sampler.clock();
+        if !self.is_half_evacuated(Some(&collection)) {
+            core.sampler.follow(core, &mut collection);
+        }
         if core.config.stress.verify_after && !self.is_half_evacuated(Some(&collection)) {
             verify::heap(self, "after a collection", collection.kind == Kind::Remark);
         }

@@ -4,7 +4,8 @@ use std::ptr::NonNull;
 
 use crate::{Event, Mutator, ObjRef, ShapeId};
 
-/// The embedder. All methods but [`Runtime::event`] are called inside a pause, from any thread. None may allocate
+/// The embedder. All methods but [`Runtime::event`] and [`Runtime::allocation_site`] are
+/// called inside a pause, from any thread. None may allocate
 /// in the heap, reach a safepoint, or take a lock that a thread can hold while it is stopped.
 pub trait Runtime: Send + Sync {
     /// Reports the roots of one attached thread, each exactly once. Workers call this for several threads at a time.
@@ -26,6 +27,12 @@ pub trait Runtime: Send + Sync {
     /// The bytes that the runtime uses and has committed for metadata, which events carry to the logs.
     fn metadata_usage(&self) -> (usize, usize) {
         (0, 0)
+    }
+
+    /// A number for the place in the program that is allocating an object of this shape, which is to be a sample.
+    /// Called by the allocating thread, outside any pause.
+    fn allocation_site(&self, _mutator: &Mutator, _shape: ShapeId) -> u32 {
+        0
     }
 
     /// Something happened. Calls do not overlap, and come from a thread that holds up any later pause.

@@ -118,7 +118,7 @@ impl Sampler {
     /// Finds what `collection`, which has just ended, did to the samples.
     pub fn follow(&self, core: &Core, collection: &mut Collection) {
         let (lists, clock, kind) = (&mut *self.lists.lock(), self.clock(), collection.kind);
-        collection.allocated = clock;
+
         let threshold = lists.threshold.unwrap_or(core.config.max_tenuring_threshold);
         let route = |age: u8| match age {
             _ if kind.is_full() => Route::FullCollection,
@@ -151,7 +151,8 @@ impl Sampler {
         if is_marked || kind.is_young() {
             lists.young.retain_mut(&mut examine);
         }
-        let is_settled = |it: &mut Followed| !it.is_new && matches!(it.sample.place, Place::Old(route) if route != Route::Humongous);
+        let is_settled =
+            |it: &mut Followed| !it.is_new && matches!(it.sample.place, Place::Old(route) if route != Route::Humongous);
         lists.old.extend(lists.young.extract_if(.., is_settled));
         lists.thin();
         lists.threshold = collection.tenuring.map(|tenuring| tenuring.threshold).or(lists.threshold);
@@ -231,7 +232,8 @@ impl Mutator {
         // SAFETY: no safepoint has come since the object was placed.
         let object = unsafe { Obj::new(object) };
         let site = core.runtime.allocation_site(self, object.shape());
-        let sample = Sample { site, bytes: bytes as u64, weight: (bytes as f64 / chance) as u64, born, seen: born, place };
+        let sample =
+            Sample { site, bytes: bytes as u64, weight: (bytes as f64 / chance) as u64, born, seen: born, place };
         let root = self.heap().new_root(Strength::Weak);
         root.set(self, Some(object));
         let lists = &mut *core.sampler.lists.lock();

@@ -3,13 +3,25 @@
 use std::collections::VecDeque;
 
 use crate::diagnosis::History;
-use crate::record::{Collection, Entry, RecordFile, Settings, Start};
+use crate::record::{Collection, Entry, RecordFile, Settings, Spaces, Start};
 
 const RECENT: usize = 8;
 
+/// What `jcmd PID GC.status` answers.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Status {
+    pub uptime: f64,
+    pub used: Spaces,
+    pub capacity: Spaces,
+    pub young: u64,
+    pub full: u64,
+    /// The latest first.
+    pub recent: VecDeque<Collection>,
+}
+
 pub struct Recorder {
     pub history: History,
-    pub recent: VecDeque<Collection>,
+    recent: VecDeque<Collection>,
     file: Option<RecordFile>,
 }
 
@@ -18,6 +30,13 @@ impl Recorder {
         let mut history = History::default();
         history.add(&Entry::Start(Start { settings, ..Start::default() }));
         Self { history, recent: VecDeque::new(), file }
+    }
+
+    /// A [`Status`], as JSON.
+    pub fn status(&self, uptime: f64, used: Spaces, capacity: Spaces) -> String {
+        let (young, full) = (self.history.young.count, self.history.full.count);
+        let status = Status { uptime, used, capacity, young, full, recent: self.recent.clone() };
+        serde_json::to_string(&status).expect("a status has only strings as keys") + "\n"
     }
 
     pub fn add(&mut self, entries: Vec<Entry>) {

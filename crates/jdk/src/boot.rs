@@ -1,6 +1,6 @@
 //! Starting the VM and its class library, and ending them.
 
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tenure_options::Options;
 use tenure_runtime::known::boot_class;
@@ -122,17 +122,20 @@ pub fn destroy_vm(thread: &'static mut Thread) {
         thread.call_named(shutdown, "shutdown", "()V", &[])
     });
     thread.exception.set(None);
+    announce_exit(thread);
     threads::detach_thread(thread);
-    announce_exit();
 }
 
-fn announce_exit() {
-    static ANNOUNCED: Once = Once::new();
-    ANNOUNCED.call_once(|| vm().notify(|observer| observer.exiting()));
+fn announce_exit(thread: &mut Thread) {
+    static IS_ANNOUNCED: AtomicBool = AtomicBool::new(false);
+    if !IS_ANNOUNCED.swap(true, Ordering::AcqRel) {
+        vm().diagnostician.get().inspect(|it| it.look(thread, tenure_runtime::Occasion::Exit));
+        vm().notify(|observer| observer.exiting());
+    }
 }
 
 /// Ends the process. The other threads are stopped first, since C's exit handlers free what they may be using.
 pub fn halt(thread: &mut Thread, status: i32) -> ! {
-    announce_exit();
+    announce_exit(thread);
     match thread.mutator.stop_the_world("Halt", |_| -> std::convert::Infallible { std::process::exit(status) }) {}
 }

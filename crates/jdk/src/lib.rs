@@ -38,3 +38,4 @@ pub use boot::{StartError, create_vm, destroy_vm, halt};
 pub use main_method::call_main;
 pub use native_libraries::platform_string;
 pub use threads::{attach_thread, detach_thread};
+pub use tools::{Retention, root_paths};

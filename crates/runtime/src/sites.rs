@@ -33,6 +33,10 @@ struct Table {
 }
 
 impl Frame {
+    pub fn is_of_a_loader(&self) -> bool {
+        !self.method.is_static() && self.method.class().is_subtype_of(crate::known().loader.class)
+    }
+
     /// `Class.method:line`, or without the line if the class file has none.
     pub fn place(&self) -> String {
         let line = self.method.line_at(self.bci).map(|line| format!(":{line}")).unwrap_or_default();

@@ -271,6 +271,7 @@ fn report_exhaustion(thread: &mut Thread, exhausted: Exhausted) {
         return;
     }
     let (flags, message) = (&vm().options.flags, exhausted.message());
+    vm().diagnostician.get().inspect(|it| it.look(thread, crate::Occasion::OutOfMemory(message)));
     vm().library.out_of_memory(thread, message);
     if flags.crash_on_out_of_memory_error {
         println!("Aborting due to java.lang.OutOfMemoryError: {message}");

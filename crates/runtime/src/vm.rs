@@ -26,6 +26,23 @@ pub trait Observer: Send + Sync {
     fn exiting(&self) {}
 }
 
+/// When a [`Diagnostician`] is called in unasked.
+#[derive(Clone, Copy)]
+pub enum Occasion<'a> {
+    Exit,
+    /// The first such error, with its message.
+    OutOfMemory(&'a str),
+}
+
+/// Explains collections. Unlike an [`Observer`], it is called outside pauses, and may stop the world.
+pub trait Diagnostician: Send + Sync {
+    fn look(&self, thread: &mut Thread, occasion: Occasion<'_>);
+    /// The diagnosis so far, for people.
+    fn explain(&self, thread: &mut Thread) -> String;
+    /// The state of the heap and the latest collections, as JSON.
+    fn status(&self) -> String;
+}
+
 pub struct Vm {
     pub options: Options,
     pub heap: Arc<Heap>,
@@ -36,6 +53,8 @@ pub struct Vm {
     pub classes: Classes,
     pub threads: Threads,
     pub metaspace: Metaspace,
+    pub sites: crate::sites::Sites,
+    pub diagnostician: OnceLock<Box<dyn Diagnostician>>,
     pub(crate) unloadable_loaders: Mutex<Vec<&'static Loader>>,
     pub(crate) constraints: Mutex<Constraints>,
     pub(crate) interned: Interned,
@@ -81,6 +100,8 @@ impl Vm {
             java_base,
             classes: Classes::default(),
             threads: Threads::default(),
+            sites: Default::default(),
+            diagnostician: OnceLock::new(),
             unloadable_loaders: Mutex::default(),
             constraints: Mutex::default(),
             interned: Interned::default(),
@@ -115,6 +136,15 @@ impl Vm {
         self.java_base.bind(thread, object);
         self.is_java_base_defined.store(true, Ordering::Release);
         crate::class::set_java_base_module(thread, object);
+    }
+
+    pub fn unloadable_loader_count(&self) -> usize {
+        self.unloadable_loaders.lock().len()
+    }
+
+    /// Each loader that can be unloaded, with the frame that first put it to use. Asked with the world stopped.
+    pub fn loader_origins(&self) -> Vec<(String, tenure_heap::ObjRef)> {
+        self.unloadable_loaders.lock().iter().filter_map(|loader| loader.origin()).collect()
     }
 
     pub fn observe(&self, observer: Box<dyn Observer>) {

@@ -25,13 +25,21 @@ pub fn start(vm: &Vm) -> Result<(), String> {
     let flags = &vm.options.flags;
     let settings = Settings {
         max_metaspace: vm.metaspace.limit.unwrap_or(0) as u64,
-        max_direct_memory: if flags.is_given("MaxDirectMemorySize") { flags.max_direct_memory_size } else { flags.max_heap_size },
+        max_direct_memory: if flags.is_given("MaxDirectMemorySize") {
+            flags.max_direct_memory_size
+        } else {
+            flags.max_heap_size
+        },
         ..vm.heap.config().into()
     };
     let name = flags.gc_record.replace("%p", &std::process::id().to_string());
-    let file = (!name.is_empty()).then(|| RecordFile::create(name.clone().into(), flags.gc_record_size, settings.clone())).transpose();
-    let file = file.map_err(|error| format!("Cannot write the GC record '{name}': {error}. Name another, or make its folder"))?;
-    let explainer = Explainer(Arc::new(Mutex::new(State { recorder: Recorder::new(settings, file), frames: Vec::new() })));
+    let file = (!name.is_empty())
+        .then(|| RecordFile::create(name.clone().into(), flags.gc_record_size, settings.clone()))
+        .transpose();
+    let file = file
+        .map_err(|error| format!("Cannot write the GC record '{name}': {error}. Name another, or make its folder"))?;
+    let explainer =
+        Explainer(Arc::new(Mutex::new(State { recorder: Recorder::new(settings, file), frames: Vec::new() })));
     vm.observe(Box::new(explainer.clone()));
     vm.diagnostician.get_or_init(|| Box::new(explainer));
     Ok(())
@@ -57,14 +65,21 @@ impl Observer for Explainer {
             collection.loaders = vm().unloadable_loader_count() as u64;
             // SAFETY: a pause is reported by the thread that asked for it, whose frames are suspended in that call.
             let thread = unsafe { Thread::current().as_ref() };
-            if let Some(thread) = thread.filter(|_| matches!(collection.trigger, Trigger::Explicit | Trigger::Metaspace)) {
+            if let Some(thread) =
+                thread.filter(|_| matches!(collection.trigger, Trigger::Explicit | Trigger::Metaspace))
+            {
                 let mut near_the_top = 0..4;
-                let is_reserving = thread.find_frame(|frame| near_the_top.next().map_or(Some(false), |_| (frame.method.class().name == "java/nio/Bits").then_some(true)));
+                let is_reserving = thread.find_frame(|frame| {
+                    near_the_top
+                        .next()
+                        .map_or(Some(false), |_| (frame.method.class().name == "java/nio/Bits").then_some(true))
+                });
                 if collection.trigger == Trigger::Explicit && is_reserving == Some(true) {
                     collection.trigger = Trigger::DirectMemory;
                 }
                 let is_explicit = collection.trigger != Trigger::Metaspace;
-                collection.caller = thread.own_frame(|frame| is_explicit || !frame.is_of_a_loader()).map(|frame| frame.place());
+                collection.caller =
+                    thread.own_frame(|frame| is_explicit || !frame.is_of_a_loader()).map(|frame| frame.place());
             }
         }
         self.0.lock().add(entries);
@@ -75,7 +90,11 @@ impl Explainer {
     /// Looks at what is alive, and records that.
     fn take_census(&self, thread: &mut Thread, out_of_memory: Option<&str>) {
         let heap = &vm().heap;
-        let mut census = Census { at: heap.uptime().as_secs_f64(), out_of_memory: out_of_memory.map(str::to_owned), ..Census::default() };
+        let mut census = Census {
+            at: heap.uptime().as_secs_f64(),
+            out_of_memory: out_of_memory.map(str::to_owned),
+            ..Census::default()
+        };
         census.alive = Lifetime::tally(heap.samples().into_iter().map(|(sample, _)| (sample, None)));
         let (suspects, is_leaking_loaders, frames) = {
             let state = &mut *self.0.lock();
@@ -90,14 +109,21 @@ impl Explainer {
                 let mut groups: HashMap<(bool, String), Vec<_>> = HashMap::new();
                 for (sample, root) in heap.samples() {
                     if let Some(frame) = frames.get(sample.site as usize).filter(|frame| suspects.contains(frame)) {
-                        groups.entry((false, frame.clone())).or_default().extend(root.peek().map(|object| (object, sample.weight)));
+                        groups
+                            .entry((false, frame.clone()))
+                            .or_default()
+                            .extend(root.peek().map(|object| (object, sample.weight)));
                     }
                 }
                 for (frame, loader) in vm().loader_origins().into_iter().filter(|_| is_leaking_loaders) {
                     groups.entry((true, frame)).or_default().push((loader, 1));
                 }
-                let commonest = groups.iter().filter(|((is_loader, _), _)| *is_loader).map(|(_, group)| group.len()).max();
-                groups.into_iter().filter(|((is_loader, _), group)| !is_loader || Some(group.len()) == commonest).collect()
+                let commonest =
+                    groups.iter().filter(|((is_loader, _), _)| *is_loader).map(|(_, group)| group.len()).max();
+                groups
+                    .into_iter()
+                    .filter(|((is_loader, _), group)| !is_loader || Some(group.len()) == commonest)
+                    .collect()
             });
             for ((is_loader, frame), steps, retention) in paths {
                 let hold = match retention {
@@ -136,6 +162,10 @@ impl Diagnostician for Explainer {
 
     fn status(&self) -> String {
         let (now, recorder) = (vm().heap.snapshot(), &self.0.lock().recorder);
-        recorder.status(vm().heap.uptime().as_secs_f64(), Spaces::of(&now, |pool| pool.used), Spaces::of(&now, |pool| pool.committed))
+        recorder.status(
+            vm().heap.uptime().as_secs_f64(),
+            Spaces::of(&now, |pool| pool.used),
+            Spaces::of(&now, |pool| pool.committed),
+        )
     }
 }

@@ -2,6 +2,7 @@
 
 mod crash;
 mod embed;
+mod explaining;
 mod logging;
 
 use std::ffi::OsString;
@@ -21,7 +22,7 @@ pub fn configure(arguments: &[OsString], jdk: Jdk, host: &Host) -> Result<Option
 pub fn start(options: Options) -> Result<&'static mut Thread, String> {
     crash::install();
     let engine = engine(&options);
-    tenure_jdk::create_vm(options, engine, logging::start)
+    tenure_jdk::create_vm(options, engine, |vm| logging::start(vm).and_then(|()| explaining::start(vm)))
         .map_err(|error| format!("Error occurred during initialization of VM\n{error}"))
 }
 

@@ -17,7 +17,11 @@ pub struct Pauses {
 
 impl Pauses {
     fn add(&mut self, collection: &Collection) {
-        *self = Self { count: self.count + 1, seconds: self.seconds + collection.took, longest: self.longest.max(collection.took) };
+        *self = Self {
+            count: self.count + 1,
+            seconds: self.seconds + collection.took,
+            longest: self.longest.max(collection.took),
+        };
     }
 }
 
@@ -40,7 +44,12 @@ pub struct SiteTotals {
 
 impl SiteTotals {
     fn add(&mut self, other: &Flow) {
-        let sums = [(&mut self.allocated, other.allocated), (&mut self.survived, other.survived), (&mut self.live, other.live), (&mut self.live_recent, other.live_recent)];
+        let sums = [
+            (&mut self.allocated, other.allocated),
+            (&mut self.survived, other.survived),
+            (&mut self.live, other.live),
+            (&mut self.live_recent, other.live_recent),
+        ];
         let by_route = self.promoted.iter_mut().zip(other.promoted).chain(self.died_old.iter_mut().zip(other.died_old));
         sums.into_iter().chain(by_route).for_each(|(sum, bytes)| *sum = sum.saturating_add(bytes));
         self.largest = self.largest.max(other.largest);
@@ -127,8 +136,12 @@ pub struct History {
     pub(super) most_survivors: u64,
     /// What reached the old generation between collections, and so was born there.
     pub(super) born_old: u64,
+    /// All the class metadata that was ever defined.
+    pub(super) defined_metadata: u64,
     pub(super) most_references: [u64; 4],
     pub(super) census: Census,
+    /// The message of the first `OutOfMemoryError`.
+    pub(super) failure: Option<String>,
     copied: f64,
     shortest_young: f64,
     marked_in_fulls: f64,
@@ -148,6 +161,7 @@ impl History {
             Entry::Collection(collection) => self.add_collection(collection),
             Entry::Census(census) => {
                 self.elapsed = self.elapsed.max(census.at);
+                self.foresee(census);
                 // By the time of the exit, what caused the error may have been let go.
                 if self.census.out_of_memory.is_none() {
                     self.census = census.clone();
@@ -155,6 +169,15 @@ impl History {
             }
             Entry::Pause(_) | Entry::Phase(_) | Entry::Unknown => {}
         }
+    }
+
+    /// Takes note of an error before the census that tells of it is complete.
+    pub fn foresee(&mut self, census: &Census) {
+        self.failure = self.failure.take().or_else(|| census.out_of_memory.clone());
+    }
+
+    pub fn has_run_out_of_memory(&self) -> bool {
+        self.failure.is_some()
     }
 
     /// The most that the old generation can hold.
@@ -169,6 +192,8 @@ impl History {
         self.elapsed = self.elapsed.max(collection.at + collection.took);
         self.allocated = collection.allocated;
         self.born_old = self.born_old.saturating_add(collection.before.old.saturating_sub(self.last.after.old));
+        self.defined_metadata =
+            self.defined_metadata.saturating_add(collection.before.metaspace.saturating_sub(self.last.after.metaspace));
         self.most_references = std::array::from_fn(|kind| self.most_references[kind].max(collection.references[kind]));
         match collection.kind {
             Kind::Young | Kind::Mixed => self.add_young(collection),
@@ -198,7 +223,8 @@ impl History {
     }
 
     fn add_young(&mut self, collection: &Collection) {
-        self.shortest_young = if self.young.count == 0 { collection.took } else { self.shortest_young.min(collection.took) };
+        self.shortest_young =
+            if self.young.count == 0 { collection.took } else { self.shortest_young.min(collection.took) };
         self.young.add(collection);
         self.promoted = self.promoted.saturating_add(collection.promoted);
         self.copied += collection.promoted as f64 + collection.after.survivor as f64;
@@ -208,12 +234,14 @@ impl History {
             self.humongous_pauses.add(collection);
         }
         // An old log gives the young generation's capacity as a whole, of which a survivor space is a ninth by default.
-        let capacity = Some(collection.capacity.survivor).filter(|&bytes| bytes > 0).unwrap_or(collection.capacity.eden / 9);
+        let capacity =
+            Some(collection.capacity.survivor).filter(|&bytes| bytes > 0).unwrap_or(collection.capacity.eden / 9);
         if collection.promoted > 0 && capacity > 0 && collection.after.survivor >= capacity / 100 * 95 {
             self.survivors_full += 1;
         } else if collection.promoted > 0 {
             let by_share = collection.after.survivor > capacity / 2;
-            self.threshold_lowered += u64::from(collection.threshold.map_or(by_share, |it| it < self.settings.max_tenuring_threshold));
+            self.threshold_lowered +=
+                u64::from(collection.threshold.map_or(by_share, |it| it < self.settings.max_tenuring_threshold));
         }
     }
 
@@ -221,7 +249,8 @@ impl History {
         self.full.add(collection);
         self.marked_in_fulls += collection.after.heap() as f64;
         if !matches!(collection.trigger, Trigger::Allocation | Trigger::Humongous) {
-            let is_same = |it: &(Trigger, Option<String>, Pauses)| it.0 == collection.trigger && it.1 == collection.caller;
+            let is_same =
+                |it: &(Trigger, Option<String>, Pauses)| it.0 == collection.trigger && it.1 == collection.caller;
             let place = self.requested.iter().position(is_same).unwrap_or(self.requested.len().min(MOST_CALLERS));
             if place == self.requested.len() {
                 self.requested.push((collection.trigger, collection.caller.clone(), Pauses::default()));
@@ -234,21 +263,31 @@ impl History {
         let before = if last.promotion_failed { last.before } else { collection.before };
         let free_after_trying = collection.capacity.old.saturating_sub(collection.before.old);
         let has_failed = is(Rule::PromotionFailed) || is(Rule::NoRoom);
-        let is_fragmented = self.settings.collector == Collector::Cms && has_failed && free_after_trying > collection.capacity.old / 5;
+        let is_fragmented =
+            self.settings.collector == Collector::Cms && has_failed && free_after_trying > collection.capacity.old / 5;
         let is_in_vain = collection.after.heap() >= limit / 100 * 75;
         let signs = [
             (&mut forced.no_guarantee, is(Rule::NoGuarantee)),
             (&mut forced.promotion_failed, is(Rule::PromotionFailed)),
             (&mut forced.interrupted_cycle, collection.interrupted_cycle),
             (&mut forced.fragmented, is_fragmented),
-            (&mut forced.while_growing, !is_in_vain && (is(Rule::OldExpanded) || before.heap() < limit / 2 && self.settings.initial_heap < self.settings.max_heap)),
+            (
+                &mut forced.while_growing,
+                !is_in_vain
+                    && (is(Rule::OldExpanded)
+                        || before.heap() < limit / 2 && self.settings.initial_heap < self.settings.max_heap),
+            ),
             (&mut forced.last_resort, is(Rule::LastResort)),
             (&mut forced.in_vain, is_in_vain),
-            (&mut forced.humongous, collection.humongous > limit / 4 || [collection.trigger, last.trigger].contains(&Trigger::Humongous)),
+            (
+                &mut forced.humongous,
+                collection.humongous > limit / 4 || [collection.trigger, last.trigger].contains(&Trigger::Humongous),
+            ),
         ];
         signs.into_iter().for_each(|(count, holds)| *count += u64::from(holds));
         if is(Rule::LastResort) {
-            forced.freed_by_last_resort = forced.freed_by_last_resort.max(collection.before.heap().saturating_sub(collection.after.heap()));
+            forced.freed_by_last_resort =
+                forced.freed_by_last_resort.max(collection.before.heap().saturating_sub(collection.after.heap()));
         } else {
             forced.last_reason.clone_from(&collection.reason);
         }
@@ -276,7 +315,8 @@ impl History {
         let deaths = self.deaths.iter().map(|(&(alive, dead), &bytes)| Lifetime(alive, dead, bytes));
         let survival = Survival::estimate(deaths.chain(self.census.alive.iter().copied()))?;
         let totals = || self.sites.values().map(|(_, totals)| totals);
-        let large = totals().map(|it| it.promoted[3] as f64 + it.promoted[4] as f64).sum::<f64>() / self.allocated.max(1) as f64;
+        let large = totals().map(|it| it.promoted[3] as f64 + it.promoted[4] as f64).sum::<f64>()
+            / self.allocated.max(1) as f64;
         let speedup = self.settings.speedup();
         let copying = (self.young.seconds - self.shortest_young * self.young.count as f64) / self.copied.max(1.0);
         let per_byte = (copying * speedup).clamp(1e-10, 2e-8);
@@ -286,7 +326,11 @@ impl History {
             peak_live: self.markings.peak_live as f64,
             large: (totals().map(|it| it.largest).max().unwrap_or(0) as f64, large),
             young_cost: (self.shortest_young.clamp(2e-5, 3e-4) * speedup, per_byte),
-            full_cost: if self.full.count > 0 { self.full.seconds * speedup / self.marked_in_fulls.max(1.0) } else { 2.0 * per_byte },
+            full_cost: if self.full.count > 0 {
+                self.full.seconds * speedup / self.marked_in_fulls.max(1.0)
+            } else {
+                2.0 * per_byte
+            },
         })
     }
 }

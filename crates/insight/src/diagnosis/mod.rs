@@ -87,7 +87,9 @@ pub struct Plain<'a>(pub &'a str);
 
 impl fmt::Display for Plain<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|letter| if letter.is_control() { write!(f, "{}", letter.escape_default()) } else { write!(f, "{letter}") })
+        self.0.chars().try_for_each(|letter| {
+            if letter.is_control() { write!(f, "{}", letter.escape_default()) } else { write!(f, "{letter}") }
+        })
     }
 }
 
@@ -100,7 +102,13 @@ impl fmt::Display for Diagnosis {
         for (finding, number) in self.findings.iter().zip(1..) {
             writeln!(f, "\n{number}. {}: {}", finding.cause, Plain(&finding.summary))?;
             let path = Some(finding.root_path.join(" -> ")).filter(|path| !path.is_empty());
-            let remedy = |remedy: &Remedy| if remedy.flags.is_empty() { remedy.text.clone() } else { format!("{}  ({})", remedy.flags.join(" "), remedy.text) };
+            let remedy = |remedy: &Remedy| {
+                if remedy.flags.is_empty() {
+                    remedy.text.clone()
+                } else {
+                    format!("{}  ({})", remedy.flags.join(" "), remedy.text)
+                }
+            };
             let rows: [(&str, Vec<String>); 4] = [
                 ("Site", finding.site.iter().cloned().collect()),
                 ("Held by", path.into_iter().collect()),
@@ -108,7 +116,9 @@ impl fmt::Display for Diagnosis {
                 ("Remedy", finding.remedies.iter().map(remedy).collect()),
             ];
             for (label, lines) in rows {
-                lines.iter().enumerate().try_for_each(|(index, line)| writeln!(f, "   {:<9} {}", if index == 0 { label } else { "" }, Plain(line)))?;
+                lines.iter().enumerate().try_for_each(|(index, line)| {
+                    writeln!(f, "   {:<9} {}", if index == 0 { label } else { "" }, Plain(line))
+                })?;
             }
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "\nNote: {note}"))

@@ -73,7 +73,9 @@ pub(crate) struct LogReader {
 
 impl LogReader {
     pub fn line(&mut self, line: &str, take: &mut dyn FnMut(Entry)) {
-        static THRESHOLD: LazyLock<Regex> = LazyLock::new(|| compile(r"Desired survivor size ([0-9]+) bytes, new threshold ([0-9]+) \(max (?:threshold )?([0-9]+)"));
+        static THRESHOLD: LazyLock<Regex> = LazyLock::new(|| {
+            compile(r"Desired survivor size ([0-9]+) bytes, new threshold ([0-9]+) \(max (?:threshold )?([0-9]+)")
+        });
         static AGE: LazyLock<Regex> = LazyLock::new(|| compile(r"- age +([0-9]+): +([0-9]+) bytes"));
         if let Some(found) = THRESHOLD.captures(line) {
             self.details.threshold = found[2].parse().ok();
@@ -98,7 +100,14 @@ impl LogReader {
     }
 
     /// Completes a collection from the details read so far.
-    fn emit(&mut self, kind: Kind, cause: &str, heap: Change, (at, took): (Option<f64>, f64), take: &mut dyn FnMut(Entry)) {
+    fn emit(
+        &mut self,
+        kind: Kind,
+        cause: &str,
+        heap: Change,
+        (at, took): (Option<f64>, f64),
+        take: &mut dyn FnMut(Entry),
+    ) {
         let details = std::mem::take(&mut self.details);
         let last = self.last.take().unwrap_or_default();
         let part = |moment: usize| {
@@ -106,9 +115,18 @@ impl LogReader {
                 (Some(young), _) => young[moment],
                 (None, Some(old)) => heap[moment].saturating_sub(old[moment]),
                 // Without details, what a young collection frees is the best guess at eden.
-                (None, None) => if moment == 0 && kind == Kind::Young { heap[0].saturating_sub(heap[1]) } else { 0 },
+                (None, None) => {
+                    if moment == 0 && kind == Kind::Young {
+                        heap[0].saturating_sub(heap[1])
+                    } else {
+                        0
+                    }
+                }
             };
-            let survivor = details.survivor.map_or(if moment == 1 && kind != Kind::Full { young } else { 0 }, |it| it[moment]).min(young);
+            let survivor = details
+                .survivor
+                .map_or(if moment == 1 && kind != Kind::Full { young } else { 0 }, |it| it[moment])
+                .min(young);
             let old = details.old.map_or(heap[moment].saturating_sub(young), |old| old[moment]);
             Spaces { eden: young - survivor, survivor, old, metaspace: details.metaspace[moment.min(1)] }
         };
@@ -117,14 +135,20 @@ impl LogReader {
             "System.gc()" => Trigger::Explicit,
             "G1 Humongous Allocation" => Trigger::Humongous,
             _ if cause.starts_with("Metadata") || cause.starts_with("Last ditch") => Trigger::Metaspace,
-            _ if ["Allocation", "Ergonomics", "G1 ", "GCLocker"].iter().any(|it| cause.starts_with(it)) || cause.is_empty() => Trigger::Allocation,
+            _ if ["Allocation", "Ergonomics", "G1 ", "GCLocker"].iter().any(|it| cause.starts_with(it))
+                || cause.is_empty() =>
+            {
+                Trigger::Allocation
+            }
             _ => Trigger::Other,
         };
-        let rule = (kind == Kind::Full && trigger == Trigger::Allocation).then_some(match details.promotion_failed || last.promotion_failed {
-            true => Rule::PromotionFailed,
-            false if self.settings.collector == Collector::G1 => Rule::NoRoom,
-            false => Rule::NoGuarantee,
-        });
+        let rule = (kind == Kind::Full && trigger == Trigger::Allocation).then_some(
+            match details.promotion_failed || last.promotion_failed {
+                true => Rule::PromotionFailed,
+                false if self.settings.collector == Collector::G1 => Rule::NoRoom,
+                false => Rule::NoGuarantee,
+            },
+        );
         self.settings.max_heap = self.settings.max_heap.max(heap[2]);
         self.settings.max_young = self.settings.max_young.max(details.young.map_or(0, |young| young[2]));
         if self.announced.as_ref() != Some(&self.settings) {

@@ -16,21 +16,33 @@ impl LogReader {
         let (text, details) = (line[numbered.end()..].trim(), &mut self.details);
         if text.starts_with("Pause ") {
             self.summary(text, uptime(line), take);
-        } else if let Some(found) = pattern!(r"^(\w+): §(?:\([^)]*\))?->§\(§\)(?:.* From: §\([^)]*\)->§\(§\))?").captures(text) {
+        } else if let Some(found) =
+            pattern!(r"^(\w+): §(?:\([^)]*\))?->§\(§\)(?:.* From: §\([^)]*\)->§\(§\))?").captures(text)
+        {
             let change = sizes(&found, 2);
             match &found[1] {
-                "DefNew" | "ParNew" | "PSYoungGen" => (details.young, details.survivor) = (Some(change), found.get(5).map(|_| sizes(&found, 5))),
+                "DefNew" | "ParNew" | "PSYoungGen" => {
+                    (details.young, details.survivor) = (Some(change), found.get(5).map(|_| sizes(&found, 5)))
+                }
                 "Tenured" | "CMS" | "ParOldGen" | "PSOldGen" => details.old = Some(change),
                 "Metaspace" => details.metaspace = [change[0], change[1]],
                 _ => {}
             }
-        } else if let Some(found) = pattern!(r"^(Eden|Survivor|Humongous) regions: ([0-9]+)->([0-9]+)(?:\(([0-9]+)\))?").captures(text) {
-            let bytes = |group| found.get(group).and_then(|it| it.as_str().parse::<u32>().ok()).map_or(0, |count| u64::from(count) * self.settings.region_size);
+        } else if let Some(found) =
+            pattern!(r"^(Eden|Survivor|Humongous) regions: ([0-9]+)->([0-9]+)(?:\(([0-9]+)\))?").captures(text)
+        {
+            let bytes = |group| {
+                found
+                    .get(group)
+                    .and_then(|it| it.as_str().parse::<u32>().ok())
+                    .map_or(0, |count| u64::from(count) * self.settings.region_size)
+            };
             let change = [bytes(2), bytes(3), bytes(4)];
             match &found[1] {
                 "Humongous" => details.humongous = Some([change[0], change[1]]),
                 space => {
-                    details.young = Some(std::array::from_fn(|moment| change[moment] + details.young.map_or(0, |it| it[moment])));
+                    details.young =
+                        Some(std::array::from_fn(|moment| change[moment] + details.young.map_or(0, |it| it[moment])));
                     details.survivor = (space == "Survivor").then_some(change);
                 }
             }
@@ -42,7 +54,9 @@ impl LogReader {
     }
 
     fn unified_heading(&mut self, line: &str) -> bool {
-        if let Some(found) = pattern!(r"(?:^|\] )Using (Serial|ParNew|Parallel|Concurrent Mark Sweep|G1)\s*$").captures(line) {
+        if let Some(found) =
+            pattern!(r"(?:^|\] )Using (Serial|ParNew|Parallel|Concurrent Mark Sweep|G1)\s*$").captures(line)
+        {
             self.is_log = true;
             self.settings.collector = match &found[1] {
                 "Serial" => Collector::Serial,
@@ -51,7 +65,9 @@ impl LogReader {
                 "G1" => Collector::G1,
                 _ => Collector::Cms,
             };
-        } else if let Some(found) = pattern!(r"Heap (Max Capacity|Initial Capacity|[Rr]egion [Ss]ize): §").captures(line) {
+        } else if let Some(found) =
+            pattern!(r"Heap (Max Capacity|Initial Capacity|[Rr]egion [Ss]ize): §").captures(line)
+        {
             *match &found[1] {
                 "Max Capacity" => &mut self.settings.max_heap,
                 "Initial Capacity" => &mut self.settings.initial_heap,
@@ -79,8 +95,13 @@ impl LogReader {
             self.settings.collector = Collector::G1;
         }
         self.details.promotion_failed |= notes.contains("Evacuation Failure") || notes.contains("Promotion Failed");
-        let is_qualifier = |note: &&str| ["Normal", "Mixed", "Prepare", "Concurrent Start", "Evacuation Failure", "Promotion Failed"].iter().any(|it| note.starts_with(it));
-        let mut notes = notes.trim().strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or_default().split(") (");
+        let is_qualifier = |note: &&str| {
+            ["Normal", "Mixed", "Prepare", "Concurrent Start", "Evacuation Failure", "Promotion Failed"]
+                .iter()
+                .any(|it| note.starts_with(it))
+        };
+        let mut notes =
+            notes.trim().strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or_default().split(") (");
         let took = number(&found[6]) / 1e3;
         let cause = notes.find(|note| !is_qualifier(note)).unwrap_or_default();
         self.emit(kind, cause, sizes(&found, 3), (end.map(|end| (end - took).max(0.0)), took), take);

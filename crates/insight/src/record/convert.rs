@@ -92,7 +92,8 @@ fn collection(from: &event::Collection) -> Collection {
         Reason::LastResort => Rule::LastResort,
         _ => Rule::Other,
     });
-    let mut ages = from.tenuring.map_or(Vec::new(), |it| it.bytes_by_age[1..].iter().map(|&bytes| bytes as u64).collect());
+    let mut ages =
+        from.tenuring.map_or(Vec::new(), |it| it.bytes_by_age[1..].iter().map(|&bytes| bytes as u64).collect());
     while ages.pop_if(|bytes| *bytes == 0).is_some() {}
     let dead = from.fates.iter().filter(|fate| fate.now.is_none());
     Collection {
@@ -108,6 +109,11 @@ fn collection(from: &event::Collection) -> Collection {
         after: Spaces::of(&from.after, |pool| pool.used),
         capacity: Spaces::of(&from.after, |pool| pool.committed),
         promoted: from.promoted as u64,
+        humongous: if let event::Layout::Regions { humongous, size, .. } = from.before.layout {
+            (humongous * size) as u64
+        } else {
+            0
+        },
         promotion_failed: from.promotion_failed,
         interrupted_cycle: from.interrupted_cycle,
         threshold: from.tenuring.map(|tenuring| tenuring.threshold),

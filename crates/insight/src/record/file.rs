@@ -37,7 +37,8 @@ fn begin(path: &Path, start: &Start, sites: &[Site]) -> io::Result<File> {
         fs::rename(path, previous(path))?;
     }
     let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
-    let preamble: Vec<_> = [Entry::Start(start.clone())].into_iter().chain(sites.iter().cloned().map(Entry::Site)).collect();
+    let preamble: Vec<_> =
+        [Entry::Start(start.clone())].into_iter().chain(sites.iter().cloned().map(Entry::Site)).collect();
     file.write_all(&lines(&preamble)?)?;
     Ok(file)
 }
@@ -58,7 +59,9 @@ impl RecordFile {
             self.start.part += 1;
             (self.file, self.written) = (begin(&self.path, &self.start, &self.sites)?, 0);
         }
-        self.sites.extend(entries.iter().filter_map(|entry| if let Entry::Site(site) = entry { Some(site.clone()) } else { None }));
+        self.sites.extend(
+            entries.iter().filter_map(|entry| if let Entry::Site(site) = entry { Some(site.clone()) } else { None }),
+        );
         let text = lines(entries)?;
         self.written += text.len() as u64;
         self.file.write_all(&text)

@@ -167,6 +167,9 @@ pub struct Collection {
     pub after: Spaces,
     pub capacity: Spaces,
     pub promoted: u64,
+    /// The bytes in humongous regions before it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub humongous: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub promotion_failed: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -257,9 +260,6 @@ pub struct Census {
     /// The frame that has put the most live class loaders to use, and what keeps them alive.
     #[serde(skip_serializing_if = "is_default")]
     pub loaders: Option<Path>,
-    /// The frame that has defined the most classes since the start.
-    #[serde(skip_serializing_if = "is_default")]
-    pub definer: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -106,7 +106,9 @@ fn read_entries(mut lines: Lines, take: &mut dyn FnMut(Entry), reading: &mut Rea
         reading.notes.push(format!("{damaged} damaged lines were skipped, the first at line {first_damaged}."));
     }
     if !is_ended {
-        reading.notes.push("The record is cut off before the program's exit, and was read as far as it goes.".to_owned());
+        reading
+            .notes
+            .push("The record is cut off before the program's exit, and was read as far as it goes.".to_owned());
     }
     Ok(())
 }

@@ -90,7 +90,10 @@ impl Report {
         let History { settings, young, full, other, elapsed, allocated, promoted, .. } = &self.history;
         let mut sites = self.history.sites();
         // A site that allocates little may still be the one that fills the old generation.
-        let share = |site: &SiteTotals| site.allocated as f64 / (*allocated).max(1) as f64 + site.promoted.iter().map(|&it| it as f64).sum::<f64>() / (*promoted).max(1) as f64;
+        let share = |site: &SiteTotals| {
+            site.allocated as f64 / (*allocated).max(1) as f64
+                + site.promoted.iter().map(|&it| it as f64).sum::<f64>() / (*promoted).max(1) as f64
+        };
         sites.sort_by(|one, other| share(other).total_cmp(&share(one)));
         sites.truncate(MOST_SITES);
         let data = Data {

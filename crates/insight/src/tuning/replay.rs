@@ -1,8 +1,8 @@
 //! Runs a generational heap on paper. Objects are a fluid whose ages follow a [`Survival`], and the decisions are made
 //! by the same functions that the real heap calls.
 
-use tenure_heap::policy::generations::{self, Bounds};
 use tenure_heap::policy::Average;
+use tenure_heap::policy::generations::{self, Bounds};
 use tenure_heap::{Collectors, Config};
 
 use super::{MB, Survival};
@@ -37,7 +37,11 @@ pub struct Forecast {
 impl Settings {
     /// How much faster than one worker the collector is.
     pub(crate) fn speedup(&self) -> f64 {
-        if self.collector == Collector::Serial { 1.0 } else { 1.0 + GAIN_PER_WORKER * self.workers.saturating_sub(1) as f64 }
+        if self.collector == Collector::Serial {
+            1.0
+        } else {
+            1.0 + GAIN_PER_WORKER * self.workers.saturating_sub(1) as f64
+        }
     }
 }
 
@@ -65,7 +69,8 @@ impl Workload {
         };
         let bounds = Bounds::new(&config);
         let survivor = generations::survivor_size(bounds.max_young, settings.survivor_ratio as usize);
-        let (eden, old_capacity) = (bounds.max_young.checked_sub(2 * survivor).filter(|&eden| eden > 0)? as f64, bounds.max_old as f64);
+        let (eden, old_capacity) =
+            (bounds.max_young.checked_sub(2 * survivor).filter(|&eden| eden > 0)? as f64, bounds.max_old as f64);
         let limit = match settings.pretenure_threshold {
             _ if settings.collector == Collector::Parallel => eden / 2.0,
             0 => eden,
@@ -105,7 +110,9 @@ impl Workload {
                 next[older] += kept / alive[age];
                 bytes_by_age[older] += kept as usize;
             }
-            let may_run = generations::guarantee(eden as usize + survivor, expected, free as usize, !settings.distrusts_history).is_ok();
+            let may_run =
+                generations::guarantee(eden as usize + survivor, expected, free as usize, !settings.distrusts_history)
+                    .is_ok();
             if may_run && promoted <= free {
                 pause(self.young_cost.0 + self.young_cost.1 * (survivor as f64 - room + promoted));
                 (young, old) = (next, old + promoted);
@@ -121,7 +128,8 @@ impl Workload {
         let scale = collections / collections.min(MOST_COLLECTIONS);
         // What has gathered by the end of a partial replay is on its way to a full collection.
         let pending = if scale > 1.0 { (old - base) / (old_capacity - base) } else { 0.0 };
-        let seconds = (forecast.seconds + pending * self.full_cost * (base + mortal)) * scale + self.young_cost.1 * base;
+        let seconds =
+            (forecast.seconds + pending * self.full_cost * (base + mortal)) * scale + self.young_cost.1 * base;
         Some(Forecast { fulls: ((fulls + pending) * scale).floor(), seconds, longest: forecast.longest })
     }
 }
@@ -135,11 +143,29 @@ mod tests {
     #[test]
     fn survivors_that_pass_their_target_are_promoted_until_the_target_is_raised() {
         let step = age_step(24 * MB);
-        let survival = Survival::estimate([Lifetime(step, Some(step), 7), Lifetime(0, Some(0), 93)].into_iter()).unwrap();
-        let workload = Workload { survival, allocated: 2e9, peak_live: 0.0, large: (0.0, 0.0), young_cost: (1e-4, 1e-9), full_cost: 1e-9 };
-        let settings = Settings { max_heap: 28 * MB, max_young: 20 * MB, survivor_ratio: 8, target_survivor_percent: 50, max_tenuring_threshold: 15, ..Settings::default() };
+        let survival =
+            Survival::estimate([Lifetime(step, Some(step), 7), Lifetime(0, Some(0), 93)].into_iter()).unwrap();
+        let workload = Workload {
+            survival,
+            allocated: 2e9,
+            peak_live: 0.0,
+            large: (0.0, 0.0),
+            young_cost: (1e-4, 1e-9),
+            full_cost: 1e-9,
+        };
+        let settings = Settings {
+            max_heap: 28 * MB,
+            max_young: 20 * MB,
+            survivor_ratio: 8,
+            target_survivor_percent: 50,
+            max_tenuring_threshold: 15,
+            ..Settings::default()
+        };
         assert!(workload.replay(&settings, 1.0).unwrap().fulls >= 5.0);
-        assert_eq!(workload.replay(&Settings { target_survivor_percent: 90, ..settings.clone() }, 1.0).unwrap().fulls, 0.0);
+        assert_eq!(
+            workload.replay(&Settings { target_survivor_percent: 90, ..settings.clone() }, 1.0).unwrap().fulls,
+            0.0
+        );
         assert!(workload.replay(&Settings { max_young: 27 * MB, ..settings }, 1.0).is_none());
     }
 }

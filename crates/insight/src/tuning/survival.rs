@@ -32,7 +32,9 @@ impl Survival {
         let bounded = |step: u8| usize::from(step).min(STEPS - 2);
         let intervals: Vec<_> = lifetimes
             .filter(|lifetime| lifetime.2 > 0)
-            .map(|Lifetime(alive, dead, bytes)| (bounded(alive)..dead.map_or(STEPS, |dead| bounded(dead.max(alive)) + 1), bytes as f64))
+            .map(|Lifetime(alive, dead, bytes)| {
+                (bounded(alive)..dead.map_or(STEPS, |dead| bounded(dead.max(alive)) + 1), bytes as f64)
+            })
             .collect();
         let total = Some(intervals.iter().map(|(_, bytes)| bytes).sum::<f64>()).filter(|&total| total > 0.0)?;
         // Nothing is known of ages past the oldest death, so whatever gets that far is taken to stay.

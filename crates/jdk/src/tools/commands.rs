@@ -55,6 +55,12 @@ pub(crate) const COMMANDS: &[Command] = &[
     heavy(c"GC.class_histogram", c"Count the objects of each class.", &[ALL_OBJECTS], |thread, given| {
         Ok(reports::class_histogram(thread, given.has("-all")))
     }),
+    heavy(c"GC.explain", c"Say why there have been Full GCs, and what to do about them.", &[], |thread, _| {
+        Ok(vm().diagnostician.get().map(|it| it.explain(thread)).unwrap_or_default())
+    }),
+    light(c"GC.status", c"Print the spaces and the latest collections as JSON.", &[], |_, _| {
+        Ok(vm().diagnostician.get().map(|it| it.status()).unwrap_or_default())
+    }),
     heavy(
         c"GC.heap_dump",
         c"Write the heap to a file, in the HPROF format.",

@@ -22,7 +22,7 @@ const FOLDING_DISTANCE: usize = 6;
 
 /// The weakest reference in a chain, strongest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Strength {
+pub enum Strength {
     Strong,
     Soft,
     Weak,
@@ -248,13 +248,30 @@ impl<'a, 'w> Graph<'a, 'w> {
     }
 
     pub fn describe(&self, chain: Chain) -> Vec<String> {
+        self.steps(chain).map(|step| self.describe_step(step)).collect()
+    }
+
+    /// As [`Graph::describe`], but each object on the way is only a class's name.
+    pub fn holders(&self, chain: Chain) -> Vec<String> {
+        let name = |step| match step {
+            Step::Field(class, index) if !class.fields[index].is_static() => class.to_string(),
+            Step::Element(class) => source_form(class.name),
+            step => self.describe_step(step),
+        };
+        let mut holders: Vec<_> = self.steps(chain).map(name).collect();
+        holders.dedup();
+        holders
+    }
+
+    /// Root first.
+    fn steps(&self, chain: Chain) -> impl Iterator<Item = Step> {
         let mut steps: Vec<_> = self.ancestry(Some(chain)).map(|chain| self.link(chain).step).collect();
         if let [.., Step::Field(class, field), Step::LoadedClass] = steps[..]
             && class.fields[field].is_static()
         {
             steps.pop();
         }
-        steps.into_iter().rev().map(|step| self.describe_step(step)).collect()
+        steps.into_iter().rev()
     }
 
     fn describe_step(&self, step: Step) -> String {

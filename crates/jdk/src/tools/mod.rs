@@ -6,9 +6,12 @@ pub(crate) mod commands;
 pub(crate) mod counters;
 pub(crate) mod graph;
 pub(crate) mod hprof;
+mod paths;
 mod reports;
 mod why_alive;
 
+pub use self::graph::Strength as Retention;
+pub use self::paths::root_paths;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;

@@ -247,6 +247,11 @@ flags! {
         ExplainGC explain_gc: bool = false;
         /// Record every collection in this file, for `tenure-gc`.
         GCRecord gc_record: String = String::new();
+        /// The size at which the GC record becomes `FILE.previous` and starts anew.
+        GCRecordSize gc_record_size: u64 = 256 << 20, range 4096..;
+        /// About how many allocations a second are followed for diagnoses; three times as many with `ExplainGC` or
+        /// `GCRecord`. Zero turns sampling off.
+        AllocationSamplesPerSecond allocation_samples_per_second: u64 = 4000, range 0..=1000000;
     }
     "Compilation" {
         /// Off is the same as `-Xint`.

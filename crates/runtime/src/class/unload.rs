@@ -17,6 +17,7 @@ pub(crate) fn unload(dead: &[ShapeId]) {
     if !classes.is_empty() {
         vm.engine.classes_unloaded(&classes);
         vm.classes.remove(&classes);
+        vm.sites.forget_addresses();
         let is_dead: FxHashSet<&Class> = classes.iter().copied().collect();
         let supertypes: FxHashSet<&Class> = classes.iter().flat_map(|class| class.direct_supertypes()).collect();
         for supertype in supertypes {

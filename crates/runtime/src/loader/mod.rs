@@ -26,6 +26,8 @@ pub struct Loader {
     /// The `ClassLoader`; empty for the boot loader, and once the loader is unreachable.
     object: RootSlot,
     description: String,
+    /// The frame that first put it to use, which is all but the one that made it.
+    origin: String,
     /// The boot, platform and application loaders, whose classes are never unloaded.
     pub is_permanent: bool,
     /// The boot and platform loaders, whose classes may be in `java` packages and use the VM's annotations.
@@ -49,6 +51,7 @@ impl Loader {
         Loader {
             object: arena.root_in(heap, strength),
             description,
+            origin: String::new(),
             is_permanent,
             is_privileged: false,
             is_for_reflection: false,
@@ -90,6 +93,7 @@ impl Loader {
         let arena = Arena::create();
         let loader: &'static Loader = arena.own(Loader {
             is_privileged,
+            origin: thread.own_frame(|frame| !frame.is_of_a_loader()).map(|frame| frame.place()).unwrap_or_default(),
             is_for_reflection: is("jdk/internal/reflect/DelegatingClassLoader"),
             ..Loader::new(arena, &vm().heap, description, is_permanent)
         });
@@ -120,6 +124,10 @@ impl Loader {
     /// Whether a collection has found the loader and all its classes unreachable. Asked inside a pause.
     pub(crate) fn is_dead(&self) -> bool {
         self.class_count.load(Ordering::Relaxed) == 0 && self.object.peek().is_none()
+    }
+
+    pub(crate) fn origin(&self) -> Option<(String, tenure_heap::ObjRef)> {
+        self.object.peek().map(|object| (self.origin.clone(), object))
     }
 
     /// How messages name the loader: `'app'`, or `com.example.Loader @1b6d3586`.

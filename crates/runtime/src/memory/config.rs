@@ -60,6 +60,8 @@ pub(crate) fn heap_config(options: &Options) -> Config {
         concurrent_threads: flags.conc_gc_threads.max(1) as usize,
         pause_goal: millis(flags.max_gc_pause_millis),
         time_ratio: flags.gc_time_ratio as u32,
+        samples_per_second: flags.allocation_samples_per_second as u32
+            * if flags.explain_gc || !flags.gc_record.is_empty() { 3 } else { 1 },
         parallel: parallel(flags),
         cms: cms(flags),
         g1: g1(flags),

@@ -45,6 +45,13 @@ impl Runtime for Embedder {
         (metaspace_used(), metaspace_used())
     }
 
+    fn allocation_site(&self, mutator: &Mutator, shape: ShapeId) -> u32 {
+        // SAFETY: every mutator is the first field of a thread, and this one is the caller's own.
+        let thread =
+            unsafe { &*std::ptr::with_exposed_provenance::<Thread>(std::ptr::from_ref(mutator).expose_provenance()) };
+        vm().sites.number(thread.own_frame(|_| true), crate::class::rows::class(shape))
+    }
+
     fn event(&self, event: &Event<'_>) {
         if let Some(vm) = crate::vm::try_vm() {
             vm.notify(|observer| observer.heap_event(event));

@@ -62,7 +62,9 @@ enum Command {
 
 fn main() -> ExitCode {
     match run(Command::parse()) {
-        Err(error) if error.downcast_ref::<std::io::Error>().is_none_or(|it| it.kind() != std::io::ErrorKind::BrokenPipe) => {
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_none_or(|it| it.kind() != std::io::ErrorKind::BrokenPipe) =>
+        {
             eprintln!("tenure-gc: {error}");
             ExitCode::FAILURE
         }
@@ -88,7 +90,8 @@ fn run(command: Command) -> Result<()> {
             let mut diagnosis = report.history.diagnose();
             diagnosis.notes = notes;
             let page = report.html(&record.file_name().unwrap_or_default().to_string_lossy(), &diagnosis);
-            std::fs::write(&output, page).map_err(|error| format!("{} cannot be written: {error}", output.display()).into())
+            std::fs::write(&output, page)
+                .map_err(|error| format!("{} cannot be written: {error}", output.display()).into())
         }
         Command::Tune { goal, runs, json, arguments } => print(&tune::tune(goal, runs.into(), &arguments)?, json),
         Command::Watch { pid, count } => watch::watch(pid, count),

@@ -38,7 +38,11 @@ impl fmt::Display for Measure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { seconds, gc_seconds, longest_pause_seconds, full_gcs, max_heap } = *self;
         let (gc, longest) = (gc_seconds * 1e3, longest_pause_seconds * 1e3);
-        write!(f, "{gc:.1} ms in GC of {seconds:.2} s, longest pause {longest:.1} ms, {full_gcs} Full GCs, heap {}", Bytes(max_heap))
+        write!(
+            f,
+            "{gc:.1} ms in GC of {seconds:.2} s, longest pause {longest:.1} ms, {full_gcs} Full GCs, heap {}",
+            Bytes(max_heap)
+        )
     }
 }
 
@@ -76,7 +80,11 @@ impl fmt::Display for Outcome {
 }
 
 /// Runs the program with `flags` after its own. The inner error says how the program failed.
-fn measure(arguments: &[OsString], flags: &[String], limit: Duration) -> Result<std::result::Result<(Measure, History), String>> {
+fn measure(
+    arguments: &[OsString],
+    flags: &[String],
+    limit: Duration,
+) -> Result<std::result::Result<(Measure, History), String>> {
     let (folder, mut errors) = (tempfile::tempdir()?, tempfile::tempfile()?);
     // The VM reads this variable after the command line. An options file keeps any path whole.
     let (record, options) = (folder.path().join("record"), folder.path().join("options"));
@@ -85,8 +93,14 @@ fn measure(arguments: &[OsString], flags: &[String], limit: Duration) -> Result<
     overrides.push(format!(" \"-XX:VMOptionsFile={}\"", options.display()));
     let tenure = std::env::current_exe()?.with_file_name("tenure");
     let mut command = Command::new(&tenure);
-    command.args(arguments).env("_JAVA_OPTIONS", overrides).stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors.try_clone()?);
-    let (mut child, start) = (command.spawn().map_err(|error| format!("{} cannot be run: {error}", tenure.display()))?, Instant::now());
+    command
+        .args(arguments)
+        .env("_JAVA_OPTIONS", overrides)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(errors.try_clone()?);
+    let (mut child, start) =
+        (command.spawn().map_err(|error| format!("{} cannot be run: {error}", tenure.display()))?, Instant::now());
     while child.try_wait()?.is_none() && start.elapsed() < limit {
         std::thread::sleep(Duration::from_millis(2));
     }
@@ -98,28 +112,54 @@ fn measure(arguments: &[OsString], flags: &[String], limit: Duration) -> Result<
     if !status.success() || history.has_run_out_of_memory() {
         let mut text = Vec::new();
         errors.rewind().and_then(|()| errors.take(4096).read_to_end(&mut text))?;
-        let said = String::from_utf8_lossy(&text).lines().filter(|line| !line.starts_with("Picked up")).take(5).collect::<Vec<_>>().join("\n");
-        let how = if start.elapsed() >= limit { "it took too long".to_owned() } else if status.success() { "it ran out of memory".to_owned() } else { status.to_string() };
+        let said = String::from_utf8_lossy(&text)
+            .lines()
+            .filter(|line| !line.starts_with("Picked up"))
+            .take(5)
+            .collect::<Vec<_>>()
+            .join("\n");
+        let how = if start.elapsed() >= limit {
+            "it took too long".to_owned()
+        } else if status.success() {
+            "it ran out of memory".to_owned()
+        } else {
+            status.to_string()
+        };
         return Ok(Err(format!("{how}\n{said}").trim_end().to_owned()));
     }
     notes?;
     let all = [history.young, history.full, history.other];
-    let (gc_seconds, longest_pause_seconds) = all.iter().fold((0.0, 0f64), |(sum, most), it| (sum + it.seconds, most.max(it.longest)));
-    Ok(Ok((Measure { seconds, gc_seconds, longest_pause_seconds, full_gcs: history.full.count, max_heap: history.settings.max_heap }, history)))
+    let (gc_seconds, longest_pause_seconds) =
+        all.iter().fold((0.0, 0f64), |(sum, most), it| (sum + it.seconds, most.max(it.longest)));
+    Ok(Ok((
+        Measure {
+            seconds,
+            gc_seconds,
+            longest_pause_seconds,
+            full_gcs: history.full.count,
+            max_heap: history.settings.max_heap,
+        },
+        history,
+    )))
 }
 
 pub fn tune(goal: Goal, most_runs: usize, arguments: &[OsString]) -> Result<Outcome> {
     eprintln!("The program will run at most {most_runs} times, with no input, and its output will be discarded.");
     eprintln!("[1/{most_runs}] as given");
-    let (before, history) = measure(arguments, &[], Duration::MAX)?.map_err(|how| format!("the program fails as given, so there is nothing to tune: {how}"))?;
+    let (before, history) = measure(arguments, &[], Duration::MAX)?
+        .map_err(|how| format!("the program fails as given, so there is nothing to tune: {how}"))?;
     eprintln!("      {before}");
 
     let findings = history.diagnose().findings;
-    let keeps_limit = |flags: &Vec<String>| goal == Goal::Footprint || !flags.iter().any(|flag| flag.starts_with("-Xmx"));
+    let keeps_limit =
+        |flags: &Vec<String>| goal == Goal::Footprint || !flags.iter().any(|flag| flag.starts_with("-Xmx"));
     let remedies = findings.iter().flat_map(|finding| &finding.remedies).map(|remedy| remedy.flags.clone());
     // Whether a program can do without its calls of System.gc() is not for a measurement to decide.
-    let remedies = remedies.filter(|flags| goal != Goal::Footprint && !flags.is_empty() && !flags.iter().any(|flag| flag.contains("DisableExplicitGC")));
-    let replayed = history.workload().map(|workload| candidates(&history.settings, &workload, goal)).unwrap_or_default();
+    let remedies = remedies.filter(|flags| {
+        goal != Goal::Footprint && !flags.is_empty() && !flags.iter().any(|flag| flag.contains("DisableExplicitGC"))
+    });
+    let replayed =
+        history.workload().map(|workload| candidates(&history.settings, &workload, goal)).unwrap_or_default();
     let mut trials: Vec<Vec<String>> = Vec::new();
     for flags in remedies.chain(replayed).filter(keeps_limit) {
         if !trials.contains(&flags) && trials.len() + 1 < most_runs {
@@ -128,7 +168,8 @@ pub fn tune(goal: Goal, most_runs: usize, arguments: &[OsString]) -> Result<Outc
     }
 
     let limit = Duration::from_secs_f64(before.seconds * 4.0 + 5.0);
-    let mut outcome = Outcome { flags: Vec::new(), verdict: String::new(), before, after: before, runs: trials.len() + 1 };
+    let mut outcome =
+        Outcome { flags: Vec::new(), verdict: String::new(), before, after: before, runs: trials.len() + 1 };
     let mut to_beat = before.cost(goal, &before) * WORTHWHILE;
     for (flags, number) in trials.into_iter().zip(2..) {
         eprintln!("[{number}/{}] {}", outcome.runs, flags.join(" "));
@@ -142,12 +183,19 @@ pub fn tune(goal: Goal, most_runs: usize, arguments: &[OsString]) -> Result<Outc
             }
         }
     }
-    let needs_code = findings.iter().find(|it| it.cause == Cause::ExplicitGc || it.remedies.iter().all(|remedy| remedy.flags.is_empty()));
-    let caveat = needs_code.map(|it| format!("No flag here cures the program's {}; see `-XX:+ExplainGC`. ", it.cause)).unwrap_or_default();
-    outcome.verdict = caveat + match goal {
-        _ if outcome.flags.is_empty() => "No setting that was tried does a tenth better than those given.",
-        Goal::Pause(limit) if outcome.after.longest_pause_seconds > limit => "No setting meets the goal. These flags, after the program's own, come nearest:",
-        _ => "Add these flags after the program's own:",
-    };
+    let needs_code = findings
+        .iter()
+        .find(|it| it.cause == Cause::ExplicitGc || it.remedies.iter().all(|remedy| remedy.flags.is_empty()));
+    let caveat = needs_code
+        .map(|it| format!("No flag here cures the program's {}; see `-XX:+ExplainGC`. ", it.cause))
+        .unwrap_or_default();
+    outcome.verdict = caveat
+        + match goal {
+            _ if outcome.flags.is_empty() => "No setting that was tried does a tenth better than those given.",
+            Goal::Pause(limit) if outcome.after.longest_pause_seconds > limit => {
+                "No setting meets the goal. These flags, after the program's own, come nearest:"
+            }
+            _ => "Add these flags after the program's own:",
+        };
     Ok(outcome)
 }

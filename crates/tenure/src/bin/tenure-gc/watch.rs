@@ -41,7 +41,8 @@ fn attach(pid: u32) -> Result<PathBuf> {
         return Ok(socket);
     }
     // The signal would kill most other programs.
-    let maps = std::fs::read_to_string(format!("/proc/{pid}/maps")).map_err(|error| format!("process {pid} cannot be inspected: {error}"))?;
+    let maps = std::fs::read_to_string(format!("/proc/{pid}/maps"))
+        .map_err(|error| format!("process {pid} cannot be inspected: {error}"))?;
     let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
     let caught = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigCgt:")?.trim(), 16).ok());
     if !maps.contains("/libjava.so") || caught.is_none_or(|caught| caught & 1 << (libc::SIGQUIT - 1) == 0) {
@@ -66,7 +67,11 @@ fn ask(socket: &Path) -> std::io::Result<String> {
 fn picture(pid: u32, status: &Status) -> Result<String> {
     let Status { uptime, used, capacity, young, full, recent } = status;
     let mut text = format!("Tenure {pid}, up {uptime:.1} s: {young} young and {full} full collections\n\n");
-    for (name, used, capacity) in [("Eden", used.eden, capacity.eden), ("Survivor", used.survivor, capacity.survivor), ("Old", used.old, capacity.old)] {
+    for (name, used, capacity) in [
+        ("Eden", used.eden, capacity.eden),
+        ("Survivor", used.survivor, capacity.survivor),
+        ("Old", used.old, capacity.old),
+    ] {
         let filled = (used * BAR).div_ceil(capacity.max(1)).min(BAR);
         let bar = "█".repeat(filled as usize) + &"░".repeat((BAR - filled) as usize);
         writeln!(text, "{name:<9}{bar} {} of {}", Bytes(used), Bytes(capacity))?;
