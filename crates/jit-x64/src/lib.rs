@@ -14,7 +14,7 @@ mod null_checks;
 use std::arch::is_x86_feature_detected;
 
 use tenure_engine::compiled::Layout;
-use tenure_jit::ir::{Graph, Op, Order, Unary};
+use tenure_jit::ir::{Graph, Kernel, Op, Order, Unary};
 use tenure_jit::{Backend, Job};
 use tenure_runtime::vm;
 
@@ -26,6 +26,7 @@ pub struct X64 {
     /// BMI1, BMI2 and `lzcnt`.
     bit_manipulation: bool,
     fma: bool,
+    avx2: bool,
 }
 
 impl X64 {
@@ -38,6 +39,7 @@ impl X64 {
                 && is_x86_feature_detected!("bmi1")
                 && is_x86_feature_detected!("bmi2")
                 && is_x86_feature_detected!("lzcnt"),
+            avx2: use_avx && is_x86_feature_detected!("avx2"),
             fma: use_avx && is_x86_feature_detected!("fma"),
         }
     }
@@ -52,6 +54,10 @@ impl Backend for X64 {
             Op::FusedMultiplyAdd => self.fma,
             _ => true,
         }
+    }
+
+    fn lanes(&self, kernel: &Kernel) -> Option<usize> {
+        generate::lanes(kernel).filter(|_| self.avx2)
     }
 
     fn emit(&self, graph: &mut Graph, order: &Order, job: &Job) -> Option<(Vec<u8>, Layout)> {

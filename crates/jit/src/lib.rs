@@ -17,13 +17,16 @@ use tenure_engine::form::Body;
 use tenure_engine::{Compiler, Executor, Settings};
 use tenure_options::Options;
 
-use self::ir::{Graph, Op, Order};
+use self::ir::{Graph, Kernel, Op, Order};
 use self::tiers::Tiers;
 
 /// Turns a graph into machine code.
 pub trait Backend: Send + Sync {
     /// Whether the processor has an operation that only an intrinsic would ask for.
     fn supports(&self, op: Op) -> bool;
+
+    /// How many indices the kernel would take at a time, if the processor can run it.
+    fn lanes(&self, kernel: &Kernel) -> Option<usize>;
 
     /// Position-independent code and its tables, or `None` if its frame would be too large. It does not touch the heap.
     fn emit(&self, graph: &mut Graph, order: &Order, job: &Job) -> Option<(Vec<u8>, Layout)>;

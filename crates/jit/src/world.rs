@@ -18,11 +18,15 @@ use crate::ir::{Access, Alias, FieldRef, Op};
 /// A search of the hierarchy gives up after this many classes.
 const LARGEST_HIERARCHY: usize = 48;
 
+/// A call site that compilations have found with so many targets is no longer expected to keep one.
+const MOST_TARGETS: u32 = 4;
+
 /// What outlasts a compilation.
 #[derive(Default)]
 pub struct Shared {
-    /// The roots made for constants, by the root and the offset that each was read from.
-    constants: Mutex<FxHashMap<(RootSlot, i32), RootSlot>>,
+    /// The roots made for constants, by the root and the offset that each was read from, and how many objects have been
+    /// found there.
+    constants: Mutex<FxHashMap<(RootSlot, i32), (RootSlot, u32)>>,
     /// The ids that a profile may still hold although no class has them.
     vacant_ids: Mutex<FxHashSet<u32>>,
 }
@@ -38,7 +42,7 @@ impl Shared {
         let dead: FxHashSet<ShapeId> = classes.iter().map(|class| class.id).collect();
         self.constants
             .lock()
-            .retain(|_, slot| !matches!(slot.strength(), Strength::Owned(owner) if dead.contains(&owner)));
+            .retain(|_, (slot, _)| !matches!(slot.strength(), Strength::Owned(owner) if dead.contains(&owner)));
     }
 }
 
@@ -83,12 +87,16 @@ fn only_target(class: &'static Class, resolved: &'static Method) -> Option<&'sta
     None
 }
 
+fn is_call_site_target(field: &Field) -> bool {
+    field.name == "target" && field.class().name == "java/lang/invoke/CallSite"
+}
+
 /// Whether a final instance field may be taken never to change. Reflection can change the others.
 fn is_trusted_final(field: &Field) -> bool {
     let class = field.class();
     let is_library = || {
         class.loader.is_boot()
-            && !(field.name == "target" && class.name == "java/lang/invoke/CallSite")
+            && !is_call_site_target(field)
             && field.name != "form"
             && (class.name.starts_with(b"java/lang/invoke/")
                 || class.name.ends_with(b"FieldUpdaterImpl")
@@ -224,13 +232,23 @@ impl<'a> World<'a> {
             return Op::Const(word as i64);
         }
         let mut constants = self.shared.constants.lock();
-        let holds_it = |slot: &&RootSlot| self.object(**slot).address().0 as u64 == word;
-        Op::Object(constants.get(&(holder, access.offset)).filter(holds_it).copied().unwrap_or_else(|| {
-            let slot = vm().heap.new_root(holder.strength());
-            slot.set(&self.thread.mutator, tenure_engine::interpreter::value::object(word));
-            constants.insert((holder, access.offset), slot);
-            slot
-        }))
+        let earlier = constants.get(&(holder, access.offset)).copied();
+        Op::Object(earlier.map(|it| it.0).filter(|&slot| self.object(slot).address().0 as u64 == word).unwrap_or_else(
+            || {
+                let slot = vm().heap.new_root(holder.strength());
+                slot.set(&self.thread.mutator, tenure_engine::interpreter::value::object(word));
+                constants.insert((holder, access.offset), (slot, earlier.map_or(0, |it| it.1) + 1));
+                slot
+            },
+        ))
+    }
+
+    /// What a field of a constant holds now, if it is the target of a call site that does not keep changing.
+    pub fn steady_target(&mut self, site: RootSlot, field: &'static Field) -> Option<Op> {
+        let targets = || self.shared.constants.lock().get(&(site, field.offset as i32)).map_or(0, |it| it.1);
+        let is_steady =
+            is_call_site_target(field) && self.class_of(site).is_subtype_of(field.class()) && targets() < MOST_TARGETS;
+        is_steady.then(|| self.access(field)).map(|access| self.read(site, access))
     }
 }
 

@@ -254,7 +254,8 @@ unsafe extern "C" fn unwind() {
 pub(crate) unsafe extern "C" fn call_runtime() {
     naked_asm!(
         save_registers!(),
-        "call {dispatch}
+        "mov rdx, r11
+         call {dispatch}
          cmp eax, {deoptimized}
          ja {unwind}
          je {replace}
@@ -265,6 +266,33 @@ pub(crate) unsafe extern "C" fn call_runtime() {
          .irp register, rax, rcx, rdx, rbx, rsi, rsi, rsi, rdi, r8, r9, r10, r11, r12, r13, r14
          pop \\register
          .endr
+         leave
+         ret",
+        runtime = const StubKind::Runtime as usize,
+        deoptimized = const transfer::Verdict::Deoptimize as usize,
+        anchor = const ANCHOR,
+        dispatch = sym transfer::dispatch,
+        unwind = sym unwind,
+        replace = sym replace_frame,
+    )
+}
+
+/// As [`call_runtime`], but its frame has only the places of the registers, and none is preserved.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn call_runtime_bare() {
+    naked_asm!(
+        "push rbp
+         mov rbp, rsp
+         push {runtime}
+         sub rsp, 392
+         mov [r15 + {anchor}], rbp
+         mov rdi, r15
+         mov rsi, rbp
+         mov rdx, r11
+         call {dispatch}
+         cmp eax, {deoptimized}
+         ja {unwind}
+         je {replace}
          leave
          ret",
         runtime = const StubKind::Runtime as usize,

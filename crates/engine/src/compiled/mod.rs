@@ -9,7 +9,7 @@ mod faults;
 pub(crate) mod transfer;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering};
 
 use tenure_classfile::descriptor::Kind;
 use tenure_heap::ShapeId;
@@ -42,6 +42,8 @@ pub enum Reply {
 pub struct Stubs {
     pub interpret: usize,
     pub call_runtime: usize,
+    /// As `call_runtime`, for a caller that has nothing in registers.
+    pub call_runtime_bare: usize,
     pub deoptimize: usize,
 }
 
@@ -49,6 +51,7 @@ pub fn stubs() -> Stubs {
     Stubs {
         interpret: crate::interpreter_entry(),
         call_runtime: arch::call_runtime as *const () as usize,
+        call_runtime_bare: arch::call_runtime_bare as *const () as usize,
         deoptimize: arch::deoptimize as *const () as usize,
     }
 }
@@ -163,6 +166,9 @@ impl Layout {
     }
 }
 
+/// By return address, where in its code's list a site was last found. Stack traces meet the same ones again and again.
+static SITE_HINTS: [AtomicU16; 4096] = [const { AtomicU16::new(0) }; 4096];
+
 /// Machine code in the [`cache`].
 pub struct Code {
     pub start: usize,
@@ -193,7 +199,12 @@ impl Code {
 
     fn site_at(&self, address: usize) -> Option<&Site> {
         let (sites, offset) = (&self.layout.sites, (address - self.start) as u32);
-        sites.binary_search_by_key(&offset, |site| site.offset).ok().map(|place| &sites[place])
+        let hint = &SITE_HINTS[address % SITE_HINTS.len()];
+        sites.get(usize::from(hint.load(Ordering::Relaxed))).filter(|site| site.offset == offset).or_else(|| {
+            let place = sites.binary_search_by_key(&offset, |site| site.offset).ok()?;
+            hint.store(place as u16, Ordering::Relaxed);
+            Some(&sites[place])
+        })
     }
 
     /// Makes every frame of the code deoptimise when it is returned to.

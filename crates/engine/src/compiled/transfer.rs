@@ -3,7 +3,7 @@
 use tenure_runtime::Thread;
 
 use super::{CompiledFrame, Helper, Reply, Unwind};
-use crate::arch::{HELPER_REGISTER, NativeFrame};
+use crate::arch::NativeFrame;
 use crate::frame::Context;
 
 #[repr(usize)]
@@ -13,11 +13,11 @@ pub(crate) enum Verdict {
     Unwind,
 }
 
-/// Calls the helper that the saved registers of `stub` name.
-pub(crate) extern "C" fn dispatch(thread: &mut Thread, stub: NativeFrame) -> Verdict {
-    // SAFETY: the stub has saved the registers, and compiled code passes a `Helper` in this one.
-    let helper = unsafe { stub.saved(HELPER_REGISTER).cast::<Helper>().read() };
-    let arguments = Context::of(thread).arguments;
+/// Calls a helper for the frame beneath `stub`.
+#[expect(improper_ctypes_definitions, reason = "the stubs only pass the pointer along")]
+pub(crate) extern "C" fn dispatch(thread: &mut Thread, stub: NativeFrame, helper: Helper) -> Verdict {
+    // SAFETY: they are references. Volatile, since one wide load of words that were just stored would stall.
+    let arguments = Context::of(thread).arguments.each_ref().map(|word| unsafe { std::ptr::read_volatile(word) });
     let reply = helper(thread, arguments);
     let caller = || CompiledFrame::caller_of(stub).expect("only compiled code calls the stub");
     match reply {

@@ -13,7 +13,7 @@ use tenure_heap::{Obj, ObjRef};
 use tenure_runtime::class::rows;
 use tenure_runtime::{Class, Field, Method, Thread, known};
 
-use super::value::{Word, compare, load_field, object, store_field, word};
+use super::value::{Word, compare, load_field, object, remainder, store_field, word};
 use super::{LOOP_PERIOD, Request, Step, calls, catch, enter, is_routine_call, link, pass_loop, slow};
 use crate::form::{Body, CallSite, Inst, MANY, Op, Switch};
 use crate::frame::{Context, Frame};
@@ -275,7 +275,7 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
             Op::DSub => binary!(f64, |b, c| b - c),
             Op::DMul => binary!(f64, |b, c| b * c),
             Op::DDiv => binary!(f64, |b, c| b / c),
-            Op::DRem => binary!(f64, |b, c| b % c),
+            Op::DRem => binary!(f64, |b, c| remainder(b, c)),
             Op::DNeg => unary!(f64, |b| -b),
             Op::DCmpL => binary!(f64, |b, c| compare(b, c, -1)),
             Op::DCmpG => binary!(f64, |b, c| compare(b, c, 1)),

@@ -51,6 +51,13 @@ pub fn compare<T: PartialOrd>(left: T, right: T, unordered: i32) -> i32 {
     left.partial_cmp(&right).map_or(unordered, |order| order as i32)
 }
 
+/// `drem`. Languages whose only numbers are doubles mostly ask it of integers, for which `%` is very slow.
+pub fn remainder(dividend: f64, divisor: f64) -> f64 {
+    let whole = |number: f64| Some(number as i64).filter(|&it| it as f64 == number && it.unsigned_abs() < 1 << 62);
+    let exact = whole(dividend).zip(whole(divisor)).and_then(|(dividend, divisor)| dividend.checked_rem(divisor));
+    exact.map_or_else(|| dividend % divisor, |rest| (rest as f64).copysign(dividend))
+}
+
 /// Reads a field of any kind. No later access moves ahead of it.
 #[inline(always)]
 pub fn load_field(thread: &Thread, holder: Obj<'_>, offset: usize, kind: Kind) -> u64 {

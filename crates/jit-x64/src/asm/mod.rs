@@ -2,6 +2,8 @@
 
 mod link;
 
+use tenure_jit::ir::Binary;
+
 pub use self::link::{Assembler, Label};
 
 /// 0 to 15 are the general registers, and 16 to 31 the vector ones.
@@ -141,6 +143,10 @@ pub enum Single {
 #[derive(Clone, Copy)]
 pub struct Opcode(pub u8, pub &'static [u8]);
 
+/// The fields for the prefix and the map in a VEX prefix, and an opcode.
+#[derive(Clone, Copy)]
+pub struct Avx(pub u8, pub u8, pub u8);
+
 pub const IMUL: Opcode = Opcode(0, &[0x0f, 0xaf]);
 pub const LEA: Opcode = Opcode(0, &[0x8d]);
 pub const TEST: Opcode = Opcode(0, &[0x85]);
@@ -171,6 +177,17 @@ pub enum Scalar {
     Convert = 0x5a,
     Sub = 0x5c,
     Div = 0x5e,
+}
+
+impl Scalar {
+    pub fn of(op: Binary) -> Scalar {
+        match op {
+            Binary::Add => Scalar::Add,
+            Binary::Sub => Scalar::Sub,
+            Binary::Mul => Scalar::Mul,
+            _ => Scalar::Div,
+        }
+    }
 }
 
 impl Assembler {
@@ -234,12 +251,25 @@ impl Assembler {
         self.encode(size, prefix, opcode, reg, operand.into());
     }
 
-    /// An instruction of the `0F 38` map, with a VEX prefix. `prefix` is the field's value, not the byte.
-    pub fn vex(&mut self, size: Size, (prefix, opcode): (u8, u8), reg: Reg, other: Reg, operand: impl Into<Operand>) {
-        let (operand, wide) = (operand.into(), u8::from(size == Size::Qword));
+    fn encode_vex(&mut self, Avx(prefix, map, opcode): Avx, width: u8, reg: Reg, other: Reg, operand: Operand) {
         let extensions = Assembler::extension_bits(reg, operand);
-        self.raw(&[0xc4, !extensions << 5 | 2, wide << 7 | (!other.0 & 15) << 3 | prefix, opcode]);
+        self.raw(&[0xc4, !extensions << 5 | map, width | (!other.0 & 15) << 3 | prefix, opcode]);
         self.modrm(reg, operand);
+    }
+
+    /// On scalars.
+    pub fn vex(&mut self, size: Size, op: Avx, reg: Reg, other: Reg, operand: impl Into<Operand>) {
+        self.encode_vex(op, u8::from(size == Size::Qword) << 7, reg, other, operand.into());
+    }
+
+    /// On 256 bits. `other` is the first register of its bank if the instruction has no use for it.
+    pub fn avx(&mut self, op: Avx, reg: Reg, other: Reg, operand: impl Into<Operand>) {
+        self.encode_vex(op, 1 << 2, reg, other, operand.into());
+    }
+
+    /// `vzeroupper`, without which older instructions on floats would be slow.
+    pub fn clear_upper_halves(&mut self) {
+        self.raw(&[0xc5, 0xf8, 0x77]);
     }
 
     /// `width` is that of the float. `integer` is the size of a general operand, if there is one.

@@ -16,14 +16,8 @@ impl Generator<'_> {
             (left, right) = (right, left);
         }
         if bank_of(node.kind) == VECTOR {
-            let op = match op {
-                Binary::Add => Scalar::Add,
-                Binary::Sub => Scalar::Sub,
-                Binary::Mul => Scalar::Mul,
-                _ => Scalar::Div,
-            };
             let (operand, result) = (self.operand(right), self.define_from(value, left));
-            return self.asm.scalar(op, size, Size::Dword, result, operand);
+            return self.asm.scalar(Scalar::of(op), size, Size::Dword, result, operand);
         }
         match op {
             Binary::Add => self.add(value, left, right),
@@ -129,7 +123,7 @@ impl Generator<'_> {
         let prefix = [Shift::Shl, Shift::Sar, Shift::Shr].iter().position(|&it| it == op);
         if let Some(prefix) = prefix.filter(|_| self.cpu.bit_manipulation) {
             let (distance, operand, result) = (self.read(right), self.operand(left), self.define_late(value));
-            return self.asm.vex(size, (prefix as u8 + 1, 0xf7), result, distance, operand);
+            return self.asm.vex(size, Avx(prefix as u8 + 1, 2, 0xf7), result, distance, operand);
         }
         self.claim(RCX.bit());
         self.copy_into(RCX, right);
@@ -140,7 +134,7 @@ impl Generator<'_> {
     pub(super) fn fused_multiply_add(&mut self, value: Value, node: &Node) {
         let (left, right) = (self.read(node.inputs[0]), self.operand(node.inputs[1]));
         let result = self.define_from(value, node.inputs[2]);
-        self.asm.vex(self.size(value), (1, 0xb9), result, left, right);
+        self.asm.vex(self.size(value), Avx(1, 2, 0xb9), result, left, right);
     }
 
     pub(super) fn unary(&mut self, value: Value, op: Unary, node: &Node) {

@@ -135,9 +135,9 @@ impl Generator<'_> {
         self.receive(value);
     }
 
-    fn call_stub(&mut self, helper: Routine) {
+    fn call_stub(&mut self, stub: usize, helper: Routine) {
         self.asm.load_immediate(SCRATCH, helper.0 as i64);
-        let stub = self.trampoline(compiled::stubs().call_runtime);
+        let stub = self.trampoline(stub);
         self.asm.call(stub);
     }
 
@@ -147,7 +147,7 @@ impl Generator<'_> {
 
     pub(super) fn call_routine(&mut self, value: Value, routine: Routine, node: &Node, resume: Resume) {
         self.pass(node, !0, (0..3).map(|index| Place::Memory(helper_argument(index))));
-        self.call_stub(routine);
+        self.call_stub(compiled::stubs().call_runtime_bare, routine);
         self.site(node, resume, false, &[]);
         self.load_reply(RAX);
         self.receive(value);
@@ -162,7 +162,7 @@ impl Generator<'_> {
         let roots: Vec<_> = references.map(|(index, _)| Location::Slot(word(index).displacement)).collect();
         self.asm.op(Size::Qword, LEA, RAX, first);
         self.pass_to_helper(&[Argument::Word(std::ptr::from_ref(method).expose_provenance()), Argument::Register(RAX)]);
-        self.call_stub(Routine::of(helpers::call_native));
+        self.call_stub(compiled::stubs().call_runtime_bare, Routine::of(helpers::call_native));
         self.site(node, Resume::WithReply, false, &roots);
         self.load_reply(RAX);
         self.receive(value);
@@ -186,7 +186,7 @@ impl Generator<'_> {
     /// For a slow path: every register keeps its value.
     pub(super) fn call_helper(&mut self, helper: Helper, arguments: &[Argument], node: &Node, resume: Resume) {
         self.pass_to_helper(arguments);
-        self.call_stub(Routine::of(helper));
+        self.call_stub(compiled::stubs().call_runtime, Routine::of(helper));
         self.site(node, resume, false, &[]);
     }
 

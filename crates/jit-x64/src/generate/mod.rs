@@ -10,6 +10,7 @@ mod edges;
 mod memory;
 mod objects;
 mod registers;
+mod vectors;
 
 use std::mem::offset_of;
 
@@ -19,9 +20,10 @@ use tenure_engine::compiled::{self, LARGEST_FRAME, Layout, Resume, Unwind};
 use tenure_heap::{Barriers, Mutator};
 use tenure_jit::Job;
 use tenure_jit::ir::{BlockId, Graph, Node, Op, Order, SiteWriter, Value};
-use tenure_runtime::Thread;
+use tenure_runtime::{Thread, known};
 
 use self::registers::{Assignment, Registers};
+pub use self::vectors::lanes;
 use crate::X64;
 use crate::asm::{Alu, Assembler, Cc, Label, Mem, Operand, RAX, RBP, RSP, SCRATCH, Size, THREAD};
 use crate::layout::{self, Placement};
@@ -198,6 +200,8 @@ impl Generator<'_> {
             Op::NoteReceiver(address) => self.note_receiver(address, node),
             Op::NoteClass(address) => self.note_class(address, node),
             Op::New(class) | Op::NewArray(class) => self.allocate(value, class, node),
+            Op::NewReferenceArray => self.allocate(value, known().object_array, node),
+            Op::Vector(kernel) => self.vector_loop(value, &self.graph.kernels[kernel as usize], node),
             Op::MonitorEnter => self.lock(node),
             Op::MonitorExit => self.unlock(node),
             Op::Poll => self.poll(node),

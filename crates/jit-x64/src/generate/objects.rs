@@ -31,6 +31,7 @@ impl Generator<'_> {
         self.out_of_line(wanted, done, |this| this.call_helper(helpers::poll, &[], node, Resume::Again));
     }
 
+    /// A second input is the id of the array's class, which `class` then only stands in for.
     pub(super) fn allocate(&mut self, value: Value, class: &'static Class, node: &Node) {
         let (encoding, element) = (self.barriers.encoding, class.component().map_or(0, |it| it.kind().size()));
         let fixed = node
@@ -39,6 +40,7 @@ impl Generator<'_> {
             .and_then(|&length| self.immediate(length))
             .filter(|length| (0..1 << 20).contains(length));
         let length = node.inputs.first().filter(|_| fixed.is_none()).map(|&length| self.read(length));
+        let id = node.inputs.get(1).map_or(Argument::Word(class.id.index()), |&id| Argument::Register(self.read(id)));
         let (object, [full, done], top) = (self.define(value), self.labels(), thread_field(Mutator::TOP_OFFSET));
         self.asm.load(Size::Qword, object, top);
         if let Some(length) = length {
@@ -58,12 +60,16 @@ impl Generator<'_> {
         self.asm.jump_if(Cc::ABOVE, full);
         self.asm.store(Size::Qword, top, SCRATCH);
         // The memory is zero, and so is the lower half of a new header.
-        self.asm.store_immediate(Size::Dword, object.at(4), (header::new(class.id) >> 32) as i32);
+        if let Argument::Register(id) = id {
+            self.asm.multiply_immediate(Size::Dword, SCRATCH, id, 1 << (header::SHAPE_SHIFT - 32));
+            self.asm.store(Size::Dword, object.at(4), SCRATCH);
+        } else {
+            self.asm.store_immediate(Size::Dword, object.at(4), (header::new(class.id) >> 32) as i32);
+        }
         length.inspect(|&length| self.asm.store(Size::Dword, object.at(ARRAY_LENGTH_OFFSET as i32), length));
         fixed.inspect(|&length| self.asm.store_immediate(Size::Dword, object.at(ARRAY_LENGTH_OFFSET as i32), length));
         self.asm.bind(done);
         self.out_of_line(full, done, |this| {
-            let id = Argument::Word(class.id.index());
             match length.map(Argument::Register).or(fixed.map(|it| Argument::Word(it as usize))) {
                 Some(length) => this.call_helper(helpers::new_array, &[id, length], node, Resume::Again),
                 None => this.call_helper(helpers::new_instance, &[id], node, Resume::Again),

@@ -15,8 +15,8 @@ use tenure_runtime::resolve::{self, Call, Dispatch};
 use tenure_runtime::{Class, Intrinsic, Method, known};
 
 use super::{Builder, Exits};
-use crate::helpers;
-use crate::ir::{Access, Alias, Inputs, Node, Null, Op, Routine, Value};
+use crate::ir::{Access, Alias, Effects, Inputs, Node, Null, Op, Relation, Value};
+use crate::leaves;
 use crate::simplify::Question;
 
 /// A receiver class with at least this share of a megamorphic call is tested for, so that its method can be inlined.
@@ -282,12 +282,9 @@ impl Builder<'_, '_> {
             self.load(member, Access::raw(Kind::Long, known().member_name.vmtarget.bytes(), Alias::PRIVATE));
         if selects {
             let class = self.ssa.op(Op::ClassId, Kind::Int, &[arguments[0]]);
-            target = self.with_state(
-                Op::Prepare(Routine::of(helpers::select)),
-                Kind::Long,
-                &[class, target],
-                Moment::Before,
-            );
+            target = self.leaf(leaves::select as _, Effects::NONE, Kind::Long, &[class, target]);
+            let is_selected = self.compare_with(target, Relation::NOT_EQUAL, 0);
+            self.guard(is_selected, None)?;
         }
         self.call_address(target, like, arguments, exits)
     }

@@ -57,7 +57,14 @@ impl Builder<'_, '_> {
 
     pub(super) fn get_field(&mut self, inst: &Inst, is_static: bool) -> Option<Value> {
         let (field, holder) = self.field(inst, FieldUse { is_static, is_put: false })?;
-        Some(self.read_field(holder, field))
+        let value = self.read_field(holder, field);
+        if let (Op::Object(site), true) = (self.ssa.graph[holder].op, self.job.speculates)
+            && let Some(target) = self.ssa.world.steady_target(site, field)
+        {
+            let target = self.ssa.constant_of(target, Kind::Reference);
+            return self.guard(Question::compare(value, Relation::EQUAL, target), None).map(|()| target);
+        }
+        Some(value)
     }
 
     pub(super) fn read_field(&mut self, holder: Value, field: &'static Field) -> Value {

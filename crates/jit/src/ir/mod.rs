@@ -6,6 +6,7 @@
 //! - No value points into the middle of an object.
 
 mod check;
+mod kernel;
 mod op;
 mod order;
 mod print;
@@ -20,6 +21,7 @@ use tenure_engine::compiled::Position;
 use tenure_engine::form::Register;
 use tenure_runtime::Class;
 
+pub use self::kernel::{Combine, Elements, Kernel, Step};
 pub use self::op::*;
 pub use self::order::{Loop, Order};
 pub use self::sites::SiteWriter;
@@ -136,6 +138,7 @@ pub struct Graph {
     pub snapshots: Vec<Snapshot>,
     /// For each [`Op::Table`], the number of the successor that each index selects.
     pub tables: Vec<Vec<u32>>,
+    pub kernels: Vec<Kernel>,
     /// Whether the first parameter is `this`.
     pub has_receiver: bool,
     floating: FxHashMap<(Op, Kind), Value>,

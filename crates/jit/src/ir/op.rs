@@ -63,6 +63,8 @@ pub enum Op {
     New(&'static Class),
     /// `[length]`, of this array class.
     NewArray(&'static Class),
+    /// `[length, class id]`.
+    NewReferenceArray,
     MonitorEnter,
     MonitorExit,
     Poll,
@@ -78,6 +80,8 @@ pub enum Op {
     Perform(Routine),
     /// A C function at this address that reaches no safepoint, and what it writes.
     Leaf(usize, Effects),
+    /// `[start, end, first value of the reduction, ...]`: runs this one of the graph's kernels over those indices.
+    Vector(u32),
     /// Takes the pending exception.
     Caught,
 
@@ -137,7 +141,7 @@ impl Op {
             Op::Store(access) => Effects::of(access.alias),
             Op::Leaf(_, effects) => effects,
             Op::CompareExchange(_) | Op::Swap(_) | Op::FetchAdd(_) | Op::Fence(_) | Op::MonitorEnter => Effects::ALL,
-            Op::Call | Op::Native(_) | Op::Prepare(_) | Op::Perform(_) => Effects::ALL,
+            Op::Call | Op::Native(_) | Op::Vector(_) | Op::Prepare(_) | Op::Perform(_) => Effects::ALL,
             _ => Effects::NONE,
         }
     }

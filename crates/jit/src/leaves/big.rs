@@ -28,9 +28,46 @@ fn write_product(left: &[u32], right: &[u32], product: *mut [u32]) {
     for (place, &digit) in right.iter().enumerate() {
         sum[place + left.len()] = accumulate(&mut sum[place..], &left, digit);
     }
-    let halves = sum.iter().flat_map(|&limb| [limb as u32, (limb >> 32) as u32]);
+    write(&sum, product);
+}
+
+fn write(number: &[u64], magnitude: *mut [u32]) {
+    let halves = number.iter().flat_map(|&limb| [limb as u32, (limb >> 32) as u32]);
     // SAFETY: the window is within an array, and the operands, which may be in it too, have been copied.
-    unsafe { &mut *product }.iter_mut().rev().zip(halves).for_each(|(place, half)| *place = half);
+    unsafe { &mut *magnitude }.iter_mut().rev().zip(halves).for_each(|(place, half)| *place = half);
+}
+
+/// `left * right / 2^(32 * length)` modulo `modulus`. `length` is even, and `inverse` is `-1 / modulus` modulo 2^64.
+pub extern "C" fn montgomery(
+    left: Array<'_>,
+    right: Array<'_>,
+    modulus: Array<'_>,
+    length: i32,
+    inverse: u64,
+    product: Array<'_>,
+) -> i32 {
+    let operands = [left, right, modulus].map(|it| elements(it, 0, length).map(limbs));
+    let ([Some(left), Some(right), Some(modulus)], Some(product)) = (operands, window(product, 0, length, 1)) else {
+        return REFUSED;
+    };
+    let (count, mut overflow) = (modulus.len(), 0);
+    let mut sum: Limbs = smallvec![0; 2 * count];
+    for (place, &digit) in right.iter().enumerate() {
+        let carry = accumulate(&mut sum[place..], &left, digit);
+        let multiple = sum[place].wrapping_mul(inverse);
+        let top = u128::from(carry) + u128::from(accumulate(&mut sum[place..], &modulus, multiple)) + overflow;
+        (sum[place + count], overflow) = (top as u64, top >> 64);
+    }
+    let result = &mut sum[count..];
+    if overflow != 0 || result.iter().rev().ge(modulus.iter().rev()) {
+        result.iter_mut().zip(&modulus).fold(false, |borrow, (limb, &digit)| {
+            let (difference, borrow) = limb.borrowing_sub(digit, borrow);
+            *limb = difference;
+            borrow
+        });
+    }
+    write(result, product);
+    0
 }
 
 pub extern "C" fn multiply(

@@ -1,11 +1,13 @@
 //! Functions that compiled code calls directly. None reaches a safepoint, so their objects stay where they are.
 
 pub mod big;
+pub mod crypto;
 pub mod text;
 
 use tenure_engine::class_with_id;
 use tenure_heap::Obj;
-use tenure_runtime::Thread;
+use tenure_runtime::class::Form;
+use tenure_runtime::{Class, Method, Thread};
 
 /// What a leaf answers for arguments that the Java method would throw for.
 pub const REFUSED: i32 = i32::MIN;
@@ -36,11 +38,37 @@ pub extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
 }
 
 pub extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
-    dividend % divisor
+    tenure_engine::interpreter::value::remainder(dividend, divisor)
 }
 
 pub extern "C" fn is_subtype(class: u32, other: u32) -> i32 {
     class_with_id(class).is_subtype_of(class_with_id(other)).into()
+}
+
+#[repr(i32)]
+pub enum Sort {
+    Class,
+    Interface,
+    Array,
+    Primitive,
+}
+
+/// The sort that a method of `java.lang.Class` asks about.
+pub fn sort_named(question: &[u8]) -> Sort {
+    match question {
+        b"isInterface" => Sort::Interface,
+        b"isArray" => Sort::Array,
+        _ => Sort::Primitive,
+    }
+}
+
+pub extern "C" fn sort_of(class: &Class) -> Sort {
+    match class.form {
+        Form::File(_) if class.is_interface() => Sort::Interface,
+        Form::File(_) => Sort::Class,
+        Form::Array(_) => Sort::Array,
+        Form::Primitive(_) => Sort::Primitive,
+    }
 }
 
 pub extern "C" fn identity_hash(thread: &Thread, object: Obj<'_>) -> u32 {
@@ -50,6 +78,18 @@ pub extern "C" fn identity_hash(thread: &Thread, object: Obj<'_>) -> u32 {
 /// Zero, with nothing copied, if there is something to check or to throw.
 pub extern "C" fn copy_any(thread: &Thread, source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, count: i32) -> i32 {
     thread.try_array_copy(source, from, target, to, count).into()
+}
+
+/// # Safety
+/// Both are arrays of one class, which holds references, and have that many elements.
+pub unsafe extern "C" fn copy_references(thread: &Thread, source: Obj<'_>, target: Obj<'_>, count: u32) {
+    // SAFETY: the caller's promise.
+    unsafe { thread.mutator.copy_elements(source, 0, target, 0, count) }
+}
+
+/// The method that a call of `resolved` selects, or null if that throws.
+pub extern "C" fn select(class: u32, resolved: &'static Method) -> Option<&'static Method> {
+    class_with_id(class).try_select(resolved).filter(|selected| !selected.access.is_abstract())
 }
 
 /// # Safety

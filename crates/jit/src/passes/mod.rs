@@ -2,14 +2,22 @@
 
 mod escape;
 pub mod loops;
+mod select;
 mod tidy;
+mod vectorize;
 
 use crate::ir::{Graph, Order};
 use crate::world::World;
-use crate::{Job, simplify};
+use crate::{Backend, Job, simplify};
 
 /// `inspect` is shown the graph after each step, with the step's name.
-pub fn run(graph: &mut Graph, job: &Job, world: &mut World<'_>, inspect: impl Fn(&str, &Graph, &Order)) -> Order {
+pub fn run(
+    graph: &mut Graph,
+    job: &Job,
+    backend: &dyn Backend,
+    world: &mut World<'_>,
+    inspect: impl Fn(&str, &Graph, &Order),
+) -> Order {
     let mut settle = |step: &str, graph: &mut Graph, simplifies: Option<&Order>| {
         world.poll();
         if let Some(order) = simplifies {
@@ -35,6 +43,12 @@ pub fn run(graph: &mut Graph, job: &Job, world: &mut World<'_>, inspect: impl Fn
         }
     }
     tidy::remove_dead_nodes(graph, &order);
+    if job.optimizes {
+        if select::run(graph, &order) {
+            order = settle("selecting", graph, None);
+        }
+        vectorize::run(graph, &order, backend);
+    }
     inspect("tidying", graph, &order);
     order
 }

@@ -230,6 +230,7 @@ impl Simplifier<'_, '_> {
         let node = &self.graph[value];
         match node.op {
             Op::New(class) | Op::NewArray(class) => Known::exactly(class),
+            Op::NewReferenceArray => Known { is_non_null: true, ..Known::instance(node.declared) },
             Op::Mirror => Known::exactly(tenure_runtime::known::mirror().class),
             Op::Caught | Op::CurrentThread => Known { is_non_null: true, ..Known::NOTHING },
             Op::Parameter(0) if node.declared.is_some() && self.graph.has_receiver => {

@@ -184,7 +184,7 @@ impl<'a, 'w> Simplifier<'a, 'w> {
 
     fn fold_length(&mut self, array: Value) -> Option<Value> {
         match self.graph[array].op {
-            Op::NewArray(_) => Some(self.graph[array].inputs[0]),
+            Op::NewArray(_) | Op::NewReferenceArray => Some(self.graph[array].inputs[0]),
             Op::Object(slot) if self.world.class_of(slot).is_array() => {
                 Some(self.graph.int(self.world.object(slot).array_length() as i32))
             }

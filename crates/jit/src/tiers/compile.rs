@@ -41,7 +41,7 @@ impl Tiers {
             match is_allowed
                 .then(|| self.translate(&job, &mut world))
                 .flatten()
-                .map(|made| self.install(request, made, world))
+                .map(|made| self.install(request, job.profiles, made, world))
             {
                 Some(Ok(Some(code))) => self.announce(number, &job, code, started),
                 Some(Ok(None)) => {}
@@ -59,7 +59,7 @@ impl Tiers {
     fn translate(&self, job: &Job, world: &mut World<'_>) -> Option<(Vec<u8>, Layout)> {
         let (method, is_traced) = (job.body.method, is_traced(job));
         let mut graph = build::build(job, &*self.backend, world)?;
-        let order = passes::run(&mut graph, job, world, |step: &str, graph: &Graph, order: &Order| {
+        let order = passes::run(&mut graph, job, &*self.backend, world, |step: &str, graph: &Graph, order: &Order| {
             if is_traced {
                 print(format_args!("{method:?} after {step}:\n{}", graph.listing(order)));
             }
@@ -79,6 +79,7 @@ impl Tiers {
     fn install(
         &self,
         request: Request,
+        profiles: bool,
         (bytes, layout): (Vec<u8>, Layout),
         world: World<'_>,
     ) -> Result<Option<&'static Code>, Refusal> {
@@ -100,8 +101,9 @@ impl Tiers {
                 earlier
             }
             None => {
-                if progress.tier.replace(tier).is_none() {
-                    body.countdown.store(self.scaled(HOT_CALLS).max(1), Relaxed);
+                let countdown = if profiles { self.scaled(HOT_CALLS).max(1) } else { i32::MAX };
+                if progress.tier.replace(tier).is_none() || !profiles {
+                    body.countdown.store(countdown, Relaxed);
                 }
                 record.optimized_size.store(if tier == Tier::Optimized { code.size } else { 0 }, Relaxed);
                 body.method.entry.store(code.start, Release);

@@ -1,12 +1,13 @@
 //! Bulk work on arrays and strings.
 
 use tenure_classfile::descriptor::Kind;
+use tenure_engine::form::Moment;
 use tenure_heap::header::ARRAY_DATA_OFFSET;
 use tenure_runtime::Class;
 
 use super::{Builder, Outcome, Use};
 use crate::build::control::RARELY;
-use crate::ir::{Access, Alias, Binary, Effects, Op, Relation, Unary, Value};
+use crate::ir::{Access, Alias, Binary, Effects, Node, Op, Relation, Unary, Value};
 use crate::leaves::{self, big, text};
 use crate::simplify::Question;
 
@@ -40,6 +41,52 @@ impl Builder<'_, '_> {
         Some(self.leaf(leaves::copy_bytes as _, effects, Kind::Void, &[source, offsets[0], target, offsets[1], bytes]))
     }
 
+    /// A new array of the class of `original`, which holds references, with its first `count` elements.
+    fn copy_references(&mut self, original: Value, length: Value, count: Value) -> Value {
+        let copy = match self.ssa.known(original).exact_class() {
+            Some(class) => self.allocate(Op::NewArray(class), &[length]),
+            None => {
+                let (class, state) = (self.ssa.op(Op::ClassId, Kind::Int, &[original]), self.state(Moment::Before));
+                let node = Node::new(Op::NewReferenceArray, Kind::Reference, &[length, class]).with_state(state);
+                self.ssa.add(Node { declared: self.ssa.known(original).class, ..node })
+            }
+        };
+        let (thread, effects) =
+            (self.ssa.graph.floating(Op::Thread, Kind::Long), Effects::of(Alias::elements(Kind::Reference)));
+        self.leaf(leaves::copy_references as _, effects, Kind::Void, &[thread, original, copy, count]);
+        copy
+    }
+
+    pub(super) fn clone_array(&mut self, call: &mut Use<'_>, original: Value) -> Outcome {
+        let Some((class, component)) = self.ssa.known(original).class.and_then(|it| Some((it, it.component()?))) else {
+            return self.decline(call);
+        };
+        let length = self.ssa.op(Op::ArrayLength, Kind::Int, &[original]);
+        if !component.is_primitive() {
+            return Some(self.copy_references(original, length, length));
+        }
+        let (copy, bytes) = (self.allocate(Op::NewArray(class), &[length]), self.bytes_in(length, component.kind()));
+        let (start, effects) = (
+            self.ssa.graph.constant(Kind::Long, ARRAY_DATA_OFFSET as i64),
+            Effects::of(Alias::elements(component.kind())),
+        );
+        self.leaf(leaves::copy_bytes as _, effects, Kind::Void, &[original, start, copy, start, bytes]);
+        Some(copy)
+    }
+
+    /// `Arrays.copyOf`, where the copy is to be of the original's class.
+    pub(super) fn copy_of(&mut self, call: &mut Use<'_>, original: Value, length: Value, wanted: Value) -> Outcome {
+        self.require_non_null(call, original)?;
+        let class = self.ssa.op(Op::ClassId, Kind::Int, &[original]);
+        let mirror = self.ssa.op(Op::Mirror, Kind::Reference, &[class]);
+        self.only_if(Question::compare(mirror, Relation::EQUAL, wanted), 0.8, &mut call.declined)?;
+        let is_valid = self.compare_with(length, Relation::AT_LEAST, 0);
+        self.require(call, is_valid)?;
+        let available = self.ssa.op(Op::ArrayLength, Kind::Int, &[original]);
+        let count = self.ssa.op(Op::Select(Relation::LESS), Kind::Int, &[available, length, available, length]);
+        Some(self.copy_references(original, length, count))
+    }
+
     fn bytes_in(&mut self, count: Value, kind: Kind) -> Value {
         let wide = self.ssa.unary(Unary::ZeroExtend, Kind::Long, count);
         self.ssa.binary_with(Binary::Mul, wide, kind.size() as i64)
@@ -51,11 +98,17 @@ impl Builder<'_, '_> {
         self.only_if(is_done, 1.0 - RARELY, &mut call.declined).map(|()| answer)
     }
 
-    /// Passes the call's arguments to a leaf that checks them, and writes only elements of this kind.
-    fn checked_leaf(&mut self, call: &mut Use<'_>, function: *const (), writes: Option<Kind>) -> Outcome {
+    /// Calls a leaf that checks its arguments, and writes only elements of this kind.
+    pub(super) fn checked_leaf(
+        &mut self,
+        call: &mut Use<'_>,
+        function: *const (),
+        arguments: &[Value],
+        writes: Option<Kind>,
+    ) -> Outcome {
         self.allow_allocation();
         let effects = writes.map_or(Effects::NONE, |kind| Effects::of(Alias::elements(kind)));
-        let answer = self.leaf(function, effects, Kind::Int, call.arguments);
+        let answer = self.leaf(function, effects, Kind::Int, arguments);
         if self.may_guess() {
             let is_done = self.compare_with(answer, Relation::NOT_EQUAL, leaves::REFUSED.into());
             return self.require(call, is_done).map(|()| answer);
@@ -88,7 +141,7 @@ impl Builder<'_, '_> {
             (b"StringUTF16", b"compress", b"([BI[BII)I") => (text::compress::<2> as _, Some(Kind::Byte)),
             _ => return self.decline(call),
         };
-        self.checked_leaf(call, function, writes)
+        self.checked_leaf(call, function, call.arguments, writes)
     }
 
     pub(super) fn big_integer(&mut self, call: &mut Use<'_>) -> Outcome {
@@ -104,7 +157,12 @@ impl Builder<'_, '_> {
                     .map(|_| self.ssa.unary(Unary::Convert, Kind::Int, carry))
             }
             (b"implSquareToLen", &[_, _, product, _]) => {
-                self.checked_leaf(call, big::square as _, Some(Kind::Int)).map(|_| product)
+                self.checked_leaf(call, big::square as _, call.arguments, Some(Kind::Int)).map(|_| product)
+            }
+            (b"implMontgomeryMultiply", &[left, right, modulus, length, inverse, product])
+            | (b"implMontgomerySquare", &[left @ right, modulus, length, inverse, product]) => {
+                let arguments = [left, right, modulus, length, inverse, product];
+                self.checked_leaf(call, big::montgomery as _, &arguments, Some(Kind::Int)).map(|_| product)
             }
             (b"implMultiplyToLen", &[_, left, _, right, product]) => self.multiply(call, left, right, product),
             _ => self.decline(call),

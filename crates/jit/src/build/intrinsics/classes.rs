@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use tenure_classfile::descriptor::Kind;
 use tenure_heap::header::{HASH_MASK, HASH_SHIFT};
-use tenure_runtime::{Class, known};
+use tenure_runtime::{Class, Method, Traits, known};
 
 use super::{Builder, Outcome, Use};
 use crate::ir::{Access, Alias, Binary, Effects, Null, Op, Relation, Unary, Value};
@@ -17,12 +17,16 @@ impl Builder<'_, '_> {
         self.ssa.world.mirrored_class(slot).map(|class| self.ssa.world.keep(class))
     }
 
+    fn mirrored_class(&mut self, mirror: Value) -> Value {
+        self.load(mirror, Access::raw(Kind::Long, known::mirror().vm_class.bytes(), Alias::IMMUTABLE))
+    }
+
     /// The id of the class that a mirror, which is not null, stands for.
     fn mirrored_id(&mut self, mirror: Value) -> Value {
         if self.ssa.graph[mirror].op == Op::Mirror {
             return self.ssa.graph[mirror].inputs[0];
         }
-        let class = self.load(mirror, Access::raw(Kind::Long, known::mirror().vm_class.bytes(), Alias::IMMUTABLE));
+        let class = self.mirrored_class(mirror);
         self.load(class, Access::raw(Kind::Int, offset_of!(Class, id), Alias::IMMUTABLE))
     }
 
@@ -43,6 +47,12 @@ impl Builder<'_, '_> {
             (b"isArray", Some(class), _) => class.is_array(),
             (b"isPrimitive", Some(class), _) => class.is_primitive(),
             (b"isInterface", Some(class), _) => class.is_interface(),
+            (name @ (b"isArray" | b"isPrimitive" | b"isInterface"), None, &[mirror]) => {
+                let (class, sort) = (self.mirrored_class(mirror), leaves::sort_named(name));
+                let found = self.leaf(leaves::sort_of as _, Effects::NONE, Kind::Int, &[class]);
+                let is_of_sort = self.compare_with(found, Relation::EQUAL, sort as i64);
+                return Some(self.test(is_of_sort));
+            }
             (b"isInstance", Some(class), _) if class.is_primitive() => false,
             (b"isInstance", Some(class), &[_, object]) => {
                 return Some(self.test(Question::instance(object, class, Null::Fails)));
@@ -71,6 +81,21 @@ impl Builder<'_, '_> {
             _ => return self.decline(call),
         };
         Some(self.ssa.graph.int(answer.into()))
+    }
+
+    /// The caller of the method that asks is known if that method is inlined, unless it is one that the search skips.
+    pub(super) fn caller_class(&mut self, call: &mut Use<'_>) -> Outcome {
+        let is_sensitive = self.scope.body.method.traits.has(Traits::CALLER_SENSITIVE);
+        let is_ordinary = |caller: &&Method| {
+            let class = caller.class();
+            let is_reflective =
+                class.name.starts_with(b"jdk/internal/reflect/") || class.name.starts_with(b"java/lang/reflect/");
+            !(is_reflective || class.is_reflection_accessor || class.is_hidden || caller.traits != Traits::default())
+        };
+        match self.outer.last().map(|scope| scope.body.method).filter(|caller| is_sensitive && is_ordinary(caller)) {
+            Some(caller) => Some(self.ssa.mirror(caller.class())),
+            None => self.decline(call),
+        }
     }
 
     pub(super) fn identity_hash(&mut self, call: &mut Use<'_>, object: Value) -> Outcome {

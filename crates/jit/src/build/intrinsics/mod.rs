@@ -4,6 +4,7 @@
 
 mod arrays;
 mod classes;
+mod crypto;
 mod numbers;
 mod unsafe_access;
 
@@ -41,6 +42,9 @@ impl Builder<'_, '_> {
             b"java/lang/Class" | b"java/lang/reflect/Array" => self.reflection(call),
             b"java/lang/StringLatin1" | b"java/lang/StringUTF16" | b"java/lang/StringCoding" => self.strings(call),
             b"java/math/BigInteger" => self.big_integer(call),
+            name if name.starts_with(b"sun/security/provider/") || name.starts_with(b"com/sun/crypto/provider/") => {
+                self.cryptography(call)
+            }
             _ => self.miscellany(call),
         };
         if let Some(result) = outcome {
@@ -76,6 +80,9 @@ impl Builder<'_, '_> {
             (b"java/lang/Object", b"hashCode", &[object]) | (b"java/lang/System", b"identityHashCode", &[object]) => {
                 self.identity_hash(call, object)
             }
+            (b"java/lang/Object", b"clone", &[this]) => self.clone_array(call, this),
+            (b"java/util/Arrays", b"copyOf", &[original, length, class]) => self.copy_of(call, original, length, class),
+            (b"jdk/internal/reflect/Reflection", b"getCallerClass", []) => self.caller_class(call),
             (b"java/lang/System", b"arraycopy", _) => self.array_copy(call),
             (b"jdk/internal/util/ArraysSupport", b"vectorizedMismatch", _) => self.mismatch(call),
             (b"java/lang/Thread", b"currentThread", _) => Some(self.ssa.op(Op::CurrentThread, Kind::Reference, &[])),
