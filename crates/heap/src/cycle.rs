@@ -284,8 +284,11 @@ impl<'a> Driver<'a> {
         let core = self.core;
         let watch = Stopwatch::start(core);
         core.report(&Event::PhaseStart { id, phase, at: watch.start });
-        while self.is_running(id) && step() {
+        loop {
             core.safepoint.poll(self.word);
+            if !self.is_running(id) || !step() {
+                break;
+            }
         }
         let aborted = !self.is_running(id);
         core.report(&Event::PhaseEnd { id, phase, at: core.now(), took: watch.read(core), aborted });

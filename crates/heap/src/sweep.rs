@@ -43,6 +43,10 @@ impl FreeLists {
         self.listed + self.unswept.1
     }
 
+    pub fn unswept(&self) -> Span {
+        self.unswept.0
+    }
+
     pub fn clear(&mut self) {
         self.classes.iter_mut().for_each(Vec::clear);
         (self.listed, self.unswept) = Default::default();

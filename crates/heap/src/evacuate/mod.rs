@@ -33,6 +33,9 @@ pub struct Evacuation<'a> {
     pub old: &'a [Span],
     /// Whether promoted objects may land among those, which must then be scanned before anything is copied.
     pub promotes_into_holes: bool,
+    /// Where the markable objects that are unmarked are known to be dead. Their slots are not scanned, since what
+    /// they refer to may have been freed, and they themselves may be before the pause is over.
+    pub unreclaimed: Span,
     /// Whether old zones are collected too, so that no root slot can be skipped.
     pub collects_old: bool,
     /// Objects of this age are promoted.
@@ -101,8 +104,6 @@ struct Shared<'a> {
     roots: Roots<'a>,
     cards: DirtyCards,
     soft: SoftPolicy,
-    /// Whether unmarked old objects are known to be dead, and may refer to regions that have since been freed.
-    skips_dead: bool,
     /// Counted only to inject failures.
     promotions: AtomicUsize,
 }
@@ -123,7 +124,6 @@ impl Evacuation<'_> {
             roots: world.roots(|block| self.collects_old || block.is_dirty()),
             cards: DirtyCards::take(core.tables, self.old),
             soft: core.soft_clock.lock().policy(),
-            skips_dead: REGIONS && core.cycle.has_marked(),
             promotions: AtomicUsize::new(0),
         };
         record.step(core, "Find Dirty Cards");

@@ -314,13 +314,17 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     #[inline(never)]
     pub fn scan_cards(&mut self, batch: usize) {
         let (tables, shared) = (self.tables, self.shared);
+        let may_be_dead = !shared.order.unreclaimed.is_empty();
         for run in shared.cards.batch(tables, batch) {
             let (mut lookahead, is_long) = (Lookahead::default(), run.bytes() > 2 * cards::BYTES);
             tables.walk(Span { start: tables.starts.before(run.start), end: run.end }, |object, layout, size| {
                 if is_long {
                     lookahead.pass(object.address());
                 }
-                if REGIONS && shared.skips_dead && tables.is_unmarked(tables.encoding.encode(Some(object))) {
+                if may_be_dead
+                    && shared.order.unreclaimed.contains(object.address())
+                    && tables.is_unmarked(tables.encoding.encode(Some(object)))
+                {
                     return;
                 }
                 if layout.form == Form::Plain && object.address() >= run.start && object.address() + size <= run.end {

@@ -1,10 +1,12 @@
 //! Whatever the collectors do, the heap stays equal to its shadow.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use tenure_heap::event::Kind;
-use tenure_heap::{Collectors, Config, MB};
+use tenure_heap::{Collectors, Config, KB, MB};
 
 use crate::shadow::Shadow;
-use crate::toy::{Vm, config};
+use crate::toy::{Vm, config, element};
 
 /// Runs random mutators under each pairing, with cycles starting early, and passes the outcome to `then`.
 fn torture(threads: u64, steps: usize, adjust: impl Fn(&mut Config), then: impl Fn(Collectors, &Vm)) {
@@ -101,4 +103,27 @@ fn full_collections_that_only_sweep() {
 #[test]
 fn a_collection_at_every_few_allocations() {
     torture(1, 8_000, |config| config.stress.collect_every = 50, |_, vm| assert!(vm.count(|_| true) > 80));
+}
+
+/// CMS sweeps on demand when promotion outruns its background thread, and so reuses the space of dead objects that
+/// may still refer to young ones.
+#[test]
+fn promotion_into_space_that_is_still_being_swept() {
+    let config = Config { max_tenuring_threshold: 1, pretenure_threshold: Some(KB), ..config(Collectors::Cms, 32) };
+    let vm = Vm::new(Config { explicit_concurrent: true, ..config });
+    let mut thread = vm.attach();
+    thread.new_instance(0, vm.node);
+    thread.new_array(1, vm.array, 1000).unwrap();
+    (0..1000).for_each(|index| thread.store(1, element(index), 0));
+    thread.registers[1] = None;
+    vm.toy.delays_sweep.store(true, SeqCst);
+    std::thread::scope(|scope| {
+        scope.spawn(|| vm.attach().collect());
+        while vm.toy.delays_sweep.load(SeqCst) {
+            thread.mutator.poll();
+        }
+        thread.young_collection();
+        assert_eq!(thread.get(0).map(|node| node.shape()), Some(vm.node));
+        thread.mutator.detach();
+    });
 }

@@ -2,9 +2,11 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use tenure_heap::event::{Collection, Kind};
+use tenure_heap::event::{Collection, Kind, Phase};
 use tenure_heap::{
     Cause, Collectors, Config, Event, Heap, KB, MB, Mutator, Obj, ObjRef, OutOfMemory, RootVisitor, Runtime, Shape,
     ShapeId, Stress,
@@ -17,6 +19,8 @@ pub const NODE_FIELDS: [u32; 3] = [8, 12, 20];
 #[derive(Default)]
 pub struct Toy {
     pub collections: Mutex<Vec<Collection>>,
+    /// Makes the next sweep clear this and then dawdle, so that a pause can get in first.
+    pub delays_sweep: AtomicBool,
     pub unloaded: Mutex<Vec<ShapeId>>,
 }
 
@@ -34,6 +38,10 @@ impl Runtime for Toy {
     fn event(&self, event: &Event<'_>) {
         if let Event::Pause(pause) = event {
             self.collections.lock().extend_from_slice(&pause.collections);
+        } else if let Event::PhaseStart { phase: Phase::Sweep, .. } = event
+            && self.delays_sweep.swap(false, SeqCst)
+        {
+            std::thread::sleep(Duration::from_millis(100));
         }
     }
 }

@@ -88,10 +88,12 @@ impl Generational {
         let collected = [&self.eden, self.from()];
 
         collected.iter().for_each(|space| core.tables.zones.set(space.used(), zones::YOUNG | zones::COLLECTED));
+        let unreclaimed = self.old.lists().map(|lists| lists.free.unswept()).unwrap_or_default();
         let evacuation = Evacuation {
             destinations: &Targets { plan: self, core, workers },
             old: &[self.old.walkable()],
             promotes_into_holes: self.collectors.is_cms(),
+            unreclaimed,
             collects_old: false,
             threshold,
             workers,

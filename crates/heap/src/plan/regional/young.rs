@@ -71,6 +71,7 @@ impl Regional {
             destinations: &Targets { plan: self, tables: core.tables, survivor_limit },
             old: &old,
             promotes_into_holes: false,
+            unreclaimed: if core.cycle.has_marked() { self.regions.heap } else { Span::default() },
             collects_old: record.collection.kind == Kind::Mixed,
             threshold: generations::threshold_for(cause, state.threshold),
             workers: core.gang.size(),
