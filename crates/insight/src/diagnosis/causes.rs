@@ -372,14 +372,20 @@ impl Case<'_> {
                 Cause::CmsFragmentation,
                 "the old generation has free bytes enough, but sweeping has left no piece large enough.",
             ),
-            Collector::Cms => {
+            Collector::Cms
+                if is_often(forced.interrupted_cycle)
+                    || !is_often(forced.promotion_failed)
+                    || !self.sites.is_empty() =>
+            {
                 (Cause::CmsLateStart, "the old generation fills before a concurrent cycle can reclaim it.")
             }
             _ if settings.distrusts_history => (
                 Cause::GuaranteeFailure,
                 "a young collection runs only if the old generation could take the whole young one.",
             ),
-            _ if large > by_age + lowered + overflowed => {
+            _ if large > by_age + lowered + overflowed
+                && !(self.sites.is_empty() && is_often(forced.promotion_failed)) =>
+            {
                 (Cause::LargeObjects, "short-lived objects are born in the old generation, for their size.")
             }
             _ if is_often(forced.promotion_failed) => (

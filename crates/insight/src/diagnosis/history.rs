@@ -219,6 +219,7 @@ impl History {
             *sum = sum.saturating_add(bytes);
         }
         let Collection { kind, trigger, before, after, promoted, promotion_failed, .. } = *collection;
+        let trigger = if matches!(kind, Kind::Remark | Kind::Cleanup) { self.last.trigger } else { trigger };
         self.last = Collection { kind, trigger, before, after, promoted, promotion_failed, ..Collection::default() };
     }
 

@@ -39,7 +39,21 @@ impl Case<'_> {
                 "Release what {place} allocates with try-with-resources, and delete the finalizer; a Cleaner can guard against forgetting."
             ))],
             Cause::SoftReferences => {
-                vec![advice("Bound the cache by size or by count, rather than leave that to the collector.")]
+                {
+                    // Even if each Full GC then empties the cache, one comes whenever the old generation has filled again.
+                    let promoted: u64 = self.sites.iter().flat_map(|it| it.promoted).sum();
+                    let is_cure = promoted / history.old_limit().max(1) * 12 <= history.forced.all.count;
+                    let flag = is_cure.then(|| {
+                        with_flags(
+                            "clear whatever has not been used since the last collection",
+                            ["-XX:SoftRefLRUPolicyMSPerMB=0".to_owned()],
+                        )
+                    });
+                    [advice("Bound the cache by size or by count, rather than leave that to the collector.")]
+                        .into_iter()
+                        .chain(flag)
+                        .collect()
+                }
             }
             Cause::ExplicitGc => {
                 let needs_the_call = history.requested.iter().any(|it| it.0 == crate::record::Trigger::DirectMemory);

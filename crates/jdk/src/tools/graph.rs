@@ -119,12 +119,23 @@ impl<'a, 'w> Graph<'a, 'w> {
     /// Breadth first, through all of one strength before any of the next.
     fn trace(&mut self) {
         let mut weaker: [Vec<_>; 5] = Default::default();
-        weaker[0] = self.roots().into_iter().map(|(step, object)| (None, step, object)).collect();
+        let roots = self.roots().into_iter().map(|(step, object)| (None, step, object));
+        // Compiled code holds the values of static finals, but the field is what a reader needs to hear of.
+        let mut of_the_vm: Vec<_>;
+        (of_the_vm, weaker[0]) = roots.partition(|&(_, step, _)| step == Step::VmGlobal);
         let (mut queue, mut edges) = (VecDeque::new(), Vec::new());
-        for strength in [Strength::Strong, Strength::Soft, Strength::Weak, Strength::Finalizable, Strength::Phantom] {
+        for strength in [
+            Strength::Strong,
+            Strength::Strong,
+            Strength::Soft,
+            Strength::Weak,
+            Strength::Finalizable,
+            Strength::Phantom,
+        ] {
             for (before, step, object) in std::mem::take(&mut weaker[strength as usize]) {
                 queue.extend(self.reach(before, step, strength, object));
             }
+            weaker[0] = std::mem::take(&mut of_the_vm);
             while let Some(index) = queue.pop_front() {
                 self.edges(index, &mut edges);
                 for (step, needs, target) in edges.drain(..) {

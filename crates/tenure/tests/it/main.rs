@@ -1,5 +1,6 @@
 //! Runs the built `tenure` on the data under `tests/` at the root of the repository. See `docs/testing.md`.
 
+mod diagnosis;
 mod launcher;
 mod mutants;
 mod programs;
@@ -11,6 +12,7 @@ mod torture;
 
 fn main() -> std::process::ExitCode {
     let trials = [
+        diagnosis::trials(),
         launcher::trials(),
         mutants::trials(),
         programs::trials(),
