@@ -21,6 +21,8 @@ public class Actions {
             case "quit" -> signalSelf("QUIT", 2_000);
             case "maps" -> System.out.print(Files.readString(Path.of("/proc/self/maps")));
             case "child" -> runChild();
+            case "verbose" -> collectVerbosely();
+            case "exhaust" -> exhaustThreads();
             case "fault" -> fault();
             default -> throw new IllegalArgumentException(arguments[0]);
         }
@@ -45,6 +47,22 @@ public class Actions {
     private static void runChild() throws Exception {
         Path java = Path.of(System.getProperty("java.home"), "bin", "java");
         System.exit(new ProcessBuilder(java.toString(), "-version").inheritIO().start().waitFor());
+    }
+
+    private static void collectVerbosely() {
+        for (boolean isOn : new boolean[] {false, true, false}) {
+            java.lang.management.ManagementFactory.getMemoryMXBean().setVerbose(isOn);
+            System.gc();
+        }
+    }
+
+    /** No system has room for this thread's stack. */
+    private static void exhaustThreads() {
+        try {
+            new Thread(null, () -> {}, "huge", 1L << 60).start();
+        } catch (OutOfMemoryError e) {
+            System.out.println(e.getMessage());
+        }
     }
 
     private static void fault() throws Exception {

@@ -129,6 +129,20 @@ pub struct Logs {
 }
 
 impl Logs {
+    /// What `-verbose:gc` and `-verbose:class` ask for.
+    pub fn verbose(collections: bool, classes: bool) -> Logs {
+        let (mut logs, wanted) = (Logs::default(), [(collections, "gc"), (classes, "class+load,class+unload")]);
+        for (_, selectors) in wanted.into_iter().filter(|&(is_on, _)| is_on) {
+            logs.configure(selectors.as_bytes()).expect("the selectors are well formed");
+        }
+        logs
+    }
+
+    /// Whether standard output gets the messages with these tags.
+    pub fn prints(&self, tags: &[&str]) -> bool {
+        self.outputs.iter().any(|output| output.destination == Destination::Stdout && output.level(tags) <= Level::Info)
+    }
+
     /// Applies what follows `-Xlog:`.
     pub(crate) fn configure(&mut self, specification: &[u8]) -> Result<()> {
         match specification {

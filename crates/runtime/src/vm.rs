@@ -22,6 +22,8 @@ pub trait Observer: Send + Sync {
     fn heap_event(&self, _event: &Event<'_>) {}
     fn class_loaded(&self, _class: &'static Class, _source: &str) {}
     fn class_unloaded(&self, _class: &'static Class) {}
+    /// A bean has turned on or off, beside the logs that the options ask for, a log of collections and one of classes.
+    fn set_verbose(&self, _collections: bool, _classes: bool) {}
     /// The process is about to exit.
     fn exiting(&self) {}
 }

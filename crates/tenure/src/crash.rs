@@ -33,8 +33,12 @@ pub(crate) fn install() {
 
 extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, _context: *mut c_void) {
     let name = SIGNALS.iter().find(|(number, _)| *number == signal).map_or("A signal", |(_, name)| name);
-    // SAFETY: each of these signals comes with an address.
-    report(format_args!("{name} at address {:p}", unsafe { info.si_addr() }));
+    // SAFETY: each of these signals comes with an address, and interrupts whatever borrowed the thread.
+    let (address, thread) = unsafe { (info.si_addr(), Thread::current().as_ref()) };
+    let is_missing_page = signal == libc::SIGBUS && info.si_code == libc::BUS_ADRERR;
+    if !(is_missing_page && thread.is_some_and(|thread| thread.absorb_bus_error(address.addr()))) {
+        report(format_args!("{name} at address {address:p}"));
+    }
 }
 
 fn report(fault: fmt::Arguments<'_>) -> ! {

@@ -1,36 +1,53 @@
 //! Feeds the logs with what happens in the VM.
 
+use parking_lot::RwLock;
 use tenure_heap::Event;
 use tenure_heap::event::Snapshot;
 use tenure_insight::log::Logs;
 use tenure_runtime::loader::metaspace_used;
 use tenure_runtime::{Class, Observer, Vm, vm};
 
-struct Logger(Logs);
+struct Logger {
+    configured: Option<Logs>,
+    /// What the beans have turned on.
+    verbose: RwLock<Option<Logs>>,
+}
 
 /// Opens the logs that the options ask for. The error is a message for the user.
 pub fn start(vm: &Vm) -> Result<(), String> {
-    if let Some(logs) = Logs::open(&vm.options, vm.heap.config())? {
-        vm.observe(Box::new(Logger(logs)));
-    }
+    vm.observe(Box::new(Logger { configured: Logs::open(&vm.options, vm.heap.config())?, verbose: RwLock::default() }));
     Ok(())
+}
+
+impl Logger {
+    fn each(&self, write: impl FnMut(&Logs)) {
+        self.configured.iter().chain(self.verbose.read().iter()).for_each(write);
+    }
 }
 
 impl Observer for Logger {
     fn heap_event(&self, event: &Event<'_>) {
-        self.0.event(event);
+        self.each(|logs| logs.event(event));
     }
 
     fn class_loaded(&self, class: &'static Class, source: &str) {
-        self.0.class_loaded(vm().heap.uptime(), class.external_name(), source);
+        self.each(|logs| logs.class_loaded(vm().heap.uptime(), class.external_name(), source));
     }
 
     fn class_unloaded(&self, class: &'static Class) {
-        self.0.class_unloaded(vm().heap.uptime(), class.external_name());
+        self.each(|logs| logs.class_unloaded(vm().heap.uptime(), class.external_name()));
+    }
+
+    fn set_verbose(&self, collections: bool, classes: bool) {
+        let mut options = vm().options.clone();
+        (options.logs, options.flags) = (tenure_options::log::Logs::verbose(collections, classes), Default::default());
+        *self.verbose.write() = Logs::open(&options, vm().heap.config()).ok().flatten();
     }
 
     fn exiting(&self) {
         let heap = &vm().heap;
-        self.0.exiting(heap.uptime(), &Snapshot { metadata: (metaspace_used(), metaspace_used()), ..heap.snapshot() });
+        self.each(|logs| {
+            logs.exiting(heap.uptime(), &Snapshot { metadata: (metaspace_used(), metaspace_used()), ..heap.snapshot() })
+        });
     }
 }

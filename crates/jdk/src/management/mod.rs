@@ -59,8 +59,10 @@ fn table() -> [Entry; 40] {
         entry(threads::fill_allocated_bytes),
         entry(memory::total_usage),
         entry(long_attribute),
-        entry(|thread: &mut Thread, attribute| Ok(switch(thread, attribute)?.load(Relaxed))),
-        entry(|thread: &mut Thread, attribute, on| Ok(switch(thread, attribute)?.swap(on, Relaxed))),
+        entry(|thread: &mut Thread, attribute| {
+            Ok(switch(thread, attribute)?.load(Relaxed) || is_on_by_option(attribute))
+        }),
+        entry(set_switch),
         entry(long_attributes),
         entry(|thread: &mut Thread| threads::deadlocked(thread, true)),
         entry(|thread: &mut Thread, id| threads::cpu_time(thread, id, true)),
@@ -139,15 +141,41 @@ fn long_attributes(
     Ok(available)
 }
 
+const VERBOSE_GC: i32 = 21;
+const VERBOSE_CLASS: i32 = 22;
+
+/// A log that the command line asked for stays on.
+fn is_on_by_option(attribute: i32) -> bool {
+    let options = &vm().options;
+    match attribute {
+        VERBOSE_GC => options.logs.prints(&["gc"]) || options.flags.print_gc && options.logs.legacy_file.is_none(),
+        VERBOSE_CLASS => options.logs.prints(&["class", "load"]),
+        _ => false,
+    }
+}
+
+/// Returns the old setting.
+fn set_switch(thread: &mut Thread, attribute: i32, is_on: bool) -> Result<bool> {
+    if is_on_by_option(attribute) {
+        return Ok(true);
+    }
+    let was_on = switch(thread, attribute)?.swap(is_on, Relaxed);
+    if matches!(attribute, VERBOSE_GC | VERBOSE_CLASS) {
+        let (collections, classes) =
+            (switch(thread, VERBOSE_GC)?.load(Relaxed), switch(thread, VERBOSE_CLASS)?.load(Relaxed));
+        vm().notify(|observer| observer.set_verbose(collections, classes));
+    }
+    Ok(was_on)
+}
+
 /// `jmmBoolAttribute`.
 fn switch(thread: &mut Thread, attribute: i32) -> Result<&'static AtomicBool> {
-    static VERBOSE_GC: AtomicBool = AtomicBool::new(false);
-    static VERBOSE_CLASS: AtomicBool = AtomicBool::new(false);
+    static VERBOSE: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
     static ALLOCATED_BYTES: AtomicBool = AtomicBool::new(true);
     static CPU_TIME: AtomicBool = AtomicBool::new(true);
     Ok(match attribute {
-        21 => &VERBOSE_GC,
-        22 => &VERBOSE_CLASS,
+        VERBOSE_GC => &VERBOSE[0],
+        VERBOSE_CLASS => &VERBOSE[1],
         23 => &threads::TIMES_CONTENTION,
         24 => &CPU_TIME,
         25 => &ALLOCATED_BYTES,

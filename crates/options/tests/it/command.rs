@@ -89,3 +89,46 @@ fn mistakes_are_named() {
     assert_refused("--frobnicate", "Unrecognized option: --frobnicate");
     assert_refused("-agentlib:jdwp=server=y", "JVM TI");
 }
+
+/// Splices pieces of real options together, so that most lines get deep into the parser.
+#[test]
+fn any_command_line_is_accepted_or_refused() {
+    let names = tenure_options::flags::TABLE.iter().map(|flag| flag.name);
+    let openings =
+        ["-XX:", "-XX:+", "-XX:-", "-Xmx", "-Xms", "-Xmn", "-Xss", "-Xlog:", "-D", "--add-opens=", "-ea:", "-m", "-cp"];
+    let endings = [
+        "",
+        "=",
+        "=0",
+        "=1",
+        "=100",
+        "=-1",
+        "=3g",
+        "=1e400",
+        "=NaN",
+        "=18446744073709551615",
+        "0",
+        "7m",
+        "99t",
+        "gc*",
+        ":",
+        "é",
+    ];
+    let names: Vec<_> = names.chain([""; 40]).collect();
+    let (mut state, mut accepted) = (1u64, 0);
+    let mut pick = |choices: &[&'static str]| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        choices[(state >> 33) as usize % choices.len()]
+    };
+    let host = Host { processors: 4, memory: 16 << 30, ..Host::default() };
+    let jdk = tenure_options::Jdk { home: "jdk".into(), release: 17, version: "17".into() };
+    for _ in 0..20_000 {
+        let line = [(); 2].map(|()| [pick(&openings), pick(&names), pick(&endings)].concat().into());
+        let parse = |command: Command| tenure_options::Options::parse(&command.vm_arguments, jdk.clone(), &host);
+        match Command::parse(line, &host).and_then(parse) {
+            Ok(_) => accepted += 1,
+            Err(error) => assert!(!error.0.is_empty()),
+        }
+    }
+    assert!(accepted > 500, "only {accepted} lines were accepted");
+}

@@ -4,6 +4,7 @@
 //! and no collection can start. Whatever can reach a safepoint takes `&mut Thread`, so an [`Obj`], which borrows the
 //! thread, cannot be kept across one; a [`Handle`] can. No lock of Rust's is held across a safepoint.
 
+mod bus_error;
 mod census;
 mod gate;
 mod handles;

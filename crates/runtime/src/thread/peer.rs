@@ -52,6 +52,8 @@ pub struct Peer {
 const THROW_REQUESTED: u32 = 1 << tenure_heap::Mutator::POLL_RUNTIME_BITS.trailing_zeros();
 /// The bit that holds the thread at its next poll.
 const SUSPENDED: u32 = THROW_REQUESTED << 1;
+/// The bit that says an access to a mapped file has failed.
+pub(super) const FAULTED: u32 = THROW_REQUESTED << 2;
 
 impl Peer {
     pub fn new(is_daemon: bool) -> Arc<Peer> {
@@ -109,6 +111,11 @@ impl Thread {
     pub(crate) fn obey_requests(&mut self) -> Result<()> {
         while self.mutator.poll_word().load(Ordering::Acquire) & SUSPENDED != 0 {
             self.blocking(std::thread::park);
+        }
+        if self.mutator.poll_word().load(Ordering::Acquire) & FAULTED != 0 {
+            self.mutator.poll_word().fetch_and(!FAULTED, Ordering::SeqCst);
+            super::bus_error::restore_pages();
+            return throw!(self, Internal, "a fault occurred in a recent unsafe memory access operation");
         }
         if self.mutator.poll_word().load(Ordering::Acquire) & THROW_REQUESTED == 0 {
             return Ok(());

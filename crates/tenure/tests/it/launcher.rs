@@ -199,6 +199,15 @@ tests! {
         folder.run("-javaagent:missing.jar Echo").exits(1).mentions("missing.jar");
     }
 
+    fn a_bean_turns_the_log_on_and_off(folder) {
+        let outcome = folder.run("-XX:+UseSerialGC Actions verbose");
+        outcome.succeeds().check(outcome.out.matches("Pause Full (System.gc())").count() == 1, "one collection in the log");
+    }
+
+    fn a_thread_that_cannot_start_is_an_error_to_catch(folder) {
+        folder.run("Actions exhaust").succeeds().mentions("unable to create native thread");
+    }
+
     fn a_fault_prints_both_stacks(folder) {
         let outcome = folder.run("Actions fault");
         outcome.check(outcome.status.signal() == Some(libc::SIGABRT), "an abort");
