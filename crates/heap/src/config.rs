@@ -151,6 +151,10 @@ settings! {
         time_ratio: u32 = 99;
         /// About how many allocations a second are sampled and followed; zero for none.
         samples_per_second: u32 = 0;
+        /// Whether every allocation is shown to [`Runtime::allocated`](crate::Runtime::allocated), which is slow.
+        reports_allocations: bool = false;
+        /// How many of the first collections come with pictures of the heap.
+        mapped_collections: u64 = 0;
         /// Parallel Scavenge's settings.
         parallel: ParallelConfig = ParallelConfig::default();
         /// CMS's settings.

@@ -92,6 +92,8 @@ pub struct Collection {
     pub allocated: u64,
     /// The samples that it looked at.
     pub fates: Vec<crate::sampling::Fate>,
+    /// Pictures of the heap, if [`Config::mapped_collections`](crate::Config::mapped_collections) asks for them.
+    pub maps: Vec<crate::map::Map>,
 }
 
 /// Elapsed time, and the process's CPU time within it.

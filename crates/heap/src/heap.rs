@@ -245,6 +245,11 @@ impl Heap {
         self.core.tables.layouts.get(shape).size as usize
     }
 
+    /// Whether an object is in the young generation.
+    pub fn is_young(&self, object: crate::ObjRef) -> bool {
+        crate::sampling::is_young(&self.core, object)
+    }
+
     /// The bytes that an object takes.
     pub fn size_of(&self, object: Obj<'_>) -> usize {
         self.core.tables.measure(object.raw()).1

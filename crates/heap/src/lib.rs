@@ -18,6 +18,7 @@ mod evacuate;
 pub mod event;
 pub mod header;
 mod heap;
+pub mod map;
 mod mark;
 mod mutator;
 mod object;

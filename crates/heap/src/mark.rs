@@ -208,6 +208,9 @@ pub fn finish(world: &World<'_>, markers: &mut [Marker<'_>], record: &mut Record
     core.gang
         .for_each(markers, blocks.len(), |marker, at| references::settle_weak_roots(core.tables, marker, blocks[at]));
     record.step(core, "Weak Roots");
+    if !record.collection.maps.is_empty() {
+        record.collection.maps.push(crate::map::Map::take(core, crate::map::Moment::Marked));
+    }
 
     let dead = core.shapes.lock().take_dead();
     core.runtime.unload(&dead);

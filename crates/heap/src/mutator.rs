@@ -278,7 +278,11 @@ impl Mutator {
         if self.allocated_bytes() > self.countdown.get().due {
             self.sample(object, bytes);
         }
-        let until_sample = self.countdown.get().due.saturating_sub(self.allocated_bytes());
+        let mut until_sample = self.countdown.get().due.saturating_sub(self.allocated_bytes());
+        if self.core().config.reports_allocations {
+            self.core().runtime.allocated(self, object, self.buffer.get().contains(object.address()));
+            until_sample = 0;
+        }
         self.limit.set(self.top.get() + (self.zeroed.get() - self.top.get()).min(until_sample as usize));
         Ok(object)
     }

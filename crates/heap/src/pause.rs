@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::event::{Collection, Kind, Pause, Snapshot, Times};
 use crate::heap::Core;
+use crate::map::{Map, Moment};
 use crate::policy::Reason;
 use crate::roots::Block;
 use crate::tables::layouts::Form;
@@ -112,6 +113,7 @@ impl Record {
             decisions: Vec::new(),
             allocated: 0,
             fates: Vec::new(),
+            maps: Vec::new(),
         };
         Self { collection, step_start: watch.start, watch }
     }
@@ -181,7 +183,11 @@ impl<'h> World<'h> {
         }
         let of_cycle = core.cycle.current().filter(|_| matches!(kind, Kind::Remark | Kind::Cleanup));
         let id = of_cycle.unwrap_or_else(|| core.stats.lock().next_id());
-        Record::begin(core, id, kind, cause, reason)
+        let is_mapped = id < core.config.mapped_collections && !self.is_half_evacuated(self.last());
+        let map = is_mapped.then(|| Map::take(core, Moment::Before));
+        let mut record = Record::begin(core, id, kind, cause, reason);
+        record.collection.maps.extend(map);
+        record
     }
 
     pub(crate) fn end(&mut self, record: Record) {
@@ -190,6 +196,9 @@ impl<'h> World<'h> {
         collection.allocated = core.sampler.clock();
         if !self.is_half_evacuated(Some(&collection)) {
             core.sampler.follow(core, &mut collection);
+            collection
+                .maps
+                .extend((collection.id < core.config.mapped_collections).then(|| Map::take(core, Moment::After)));
         }
         if core.config.stress.verify_after && !self.is_half_evacuated(Some(&collection)) {
             verify::heap(self, "after a collection", collection.kind == Kind::Remark);

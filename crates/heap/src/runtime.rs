@@ -35,6 +35,9 @@ pub trait Runtime: Send + Sync {
         0
     }
 
+    /// A thread has placed `object` and given it a header, in its buffer or not. An array has no length yet.
+    fn allocated(&self, _mutator: &Mutator, _object: ObjRef, _is_in_buffer: bool) {}
+
     /// Something happened. Calls do not overlap, and come from a thread that holds up any later pause.
     fn event(&self, _event: &Event<'_>) {}
 }

@@ -38,6 +38,18 @@ pub enum Route {
     FullCollection,
 }
 
+impl Route {
+    /// Why a collection promoted an object of this age, when `threshold` was in force.
+    pub fn of_promotion(config: &crate::Config, kind: Kind, age: u8, threshold: u8) -> Route {
+        match age {
+            _ if kind.is_full() => Route::FullCollection,
+            _ if age >= config.max_tenuring_threshold => Route::Age,
+            _ if age >= threshold => Route::DynamicAge,
+            _ => Route::Overflow,
+        }
+    }
+}
+
 /// Where an object is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -120,12 +132,7 @@ impl Sampler {
         let (lists, clock, kind) = (&mut *self.lists.lock(), self.clock(), collection.kind);
 
         let threshold = lists.threshold.unwrap_or(core.config.max_tenuring_threshold);
-        let route = |age: u8| match age {
-            _ if kind.is_full() => Route::FullCollection,
-            _ if age >= core.config.max_tenuring_threshold => Route::Age,
-            _ if age >= threshold => Route::DynamicAge,
-            _ => Route::Overflow,
-        };
+        let route = |age| Route::of_promotion(&core.config, kind, age, threshold);
         let is_marked = kind.is_full() || kind == Kind::Remark;
         let mut examine = |followed: &mut Followed| {
             let sample = &mut followed.sample;
@@ -194,7 +201,7 @@ impl Lists {
     }
 }
 
-fn is_young(core: &Core, object: ObjRef) -> bool {
+pub(crate) fn is_young(core: &Core, object: ObjRef) -> bool {
     core.tables.zones.flags_at(object.address()) & YOUNG != 0
 }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::diagnosis::History;
-use crate::record::{Collection, Entry, RecordFile, Settings, Spaces, Start};
+use crate::record::{Collection, Entry, Map, RecordFile, Settings, Spaces, Start};
 
 const RECENT: usize = 8;
 
@@ -17,11 +17,14 @@ pub struct Status {
     pub full: u64,
     /// The latest first.
     pub recent: VecDeque<Collection>,
+    /// The latest picture of the heap.
+    pub map: Option<Map>,
 }
 
 pub struct Recorder {
     pub history: History,
     recent: VecDeque<Collection>,
+    map: Option<Map>,
     file: Option<RecordFile>,
 }
 
@@ -29,13 +32,13 @@ impl Recorder {
     pub fn new(settings: Settings, file: Option<RecordFile>) -> Self {
         let mut history = History::default();
         history.add(&Entry::Start(Start { settings, ..Start::default() }));
-        Self { history, recent: VecDeque::new(), file }
+        Self { history, recent: VecDeque::new(), map: None, file }
     }
 
     /// A [`Status`], as JSON.
     pub fn status(&self, uptime: f64, used: Spaces, capacity: Spaces) -> String {
         let (young, full) = (self.history.young.count, self.history.full.count);
-        let status = Status { uptime, used, capacity, young, full, recent: self.recent.clone() };
+        let status = Status { uptime, used, capacity, young, full, recent: self.recent.clone(), map: self.map.clone() };
         serde_json::to_string(&status).expect("a status has only strings as keys") + "\n"
     }
 
@@ -48,7 +51,9 @@ impl Recorder {
         }
         for entry in entries {
             self.history.add(&entry);
-            if let Entry::Collection(collection) = entry {
+            if let Entry::Map(map) = entry {
+                self.map = Some(map);
+            } else if let Entry::Collection(collection) = entry {
                 self.recent.truncate(RECENT - 1);
                 self.recent.push_front(Collection { flows: Vec::new(), deaths: Vec::new(), ..*collection });
             }

@@ -50,7 +50,7 @@ pub(crate) fn apply(options: &mut Options, host: &Host) -> Result<()> {
         }
     }
     let flags = &mut options.flags;
-    if flags.tiered_stop_at_level == 0 || !flags.use_compiler {
+    if flags.tiered_stop_at_level == 0 || !flags.use_compiler || !flags.trace_method.is_empty() {
         options.mode = Mode::Interpreted;
     }
     flags.background_compilation &= options.mode != Mode::Compiled;

@@ -18,6 +18,7 @@ pub mod resolve;
 mod sites;
 pub mod thread;
 mod throw;
+mod trace;
 mod vm;
 
 pub use class::{Class, Field, Intrinsic, Method, Traits};

@@ -22,6 +22,8 @@ pub trait Observer: Send + Sync {
     fn heap_event(&self, _event: &Event<'_>) {}
     fn class_loaded(&self, _class: &'static Class, _source: &str) {}
     fn class_unloaded(&self, _class: &'static Class) {}
+    /// Under `-XX:TraceObjects`, `thread` has just placed `object`.
+    fn allocated(&self, _thread: &Thread, _object: tenure_heap::Obj<'_>, _is_in_buffer: bool) {}
     /// A bean has turned on or off, beside the logs that the options ask for, a log of collections and one of classes.
     fn set_verbose(&self, _collections: bool, _classes: bool) {}
     /// The process is about to exit.
@@ -54,6 +56,7 @@ pub struct Vm {
     pub java_base: &'static Module,
     pub classes: Classes,
     pub threads: Threads,
+    pub trace: crate::trace::TraceLog,
     pub metaspace: Metaspace,
     pub sites: crate::sites::Sites,
     pub diagnostician: OnceLock<Box<dyn Diagnostician>>,
@@ -102,6 +105,7 @@ impl Vm {
             java_base,
             classes: Classes::default(),
             threads: Threads::default(),
+            trace: Default::default(),
             sites: Default::default(),
             diagnostician: OnceLock::new(),
             unloadable_loaders: Mutex::default(),

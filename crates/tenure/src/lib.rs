@@ -4,6 +4,7 @@ mod crash;
 mod embed;
 mod explaining;
 mod logging;
+mod tracing;
 
 use std::ffi::OsString;
 
@@ -22,8 +23,10 @@ pub fn configure(arguments: &[OsString], jdk: Jdk, host: &Host) -> Result<Option
 pub fn start(options: Options) -> Result<&'static mut Thread, String> {
     crash::install();
     let engine = engine(&options);
-    tenure_jdk::create_vm(options, engine, |vm| logging::start(vm).and_then(|()| explaining::start(vm)))
-        .map_err(|error| format!("Error occurred during initialization of VM\n{error}"))
+    tenure_jdk::create_vm(options, engine, |vm| {
+        logging::start(vm).and_then(|()| explaining::start(vm)).map(|()| tracing::start(vm))
+    })
+    .map_err(|error| format!("Error occurred during initialization of VM\n{error}"))
 }
 
 fn engine(options: &Options) -> Box<dyn Engine> {

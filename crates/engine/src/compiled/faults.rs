@@ -12,7 +12,10 @@ pub(super) fn install() {
     // SAFETY: zeroes are an empty `sigaction`, and the handler has the form that `SA_SIGINFO` asks for.
     PREVIOUS.get_or_init(|| unsafe {
         let (mut ours, mut previous): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
-        (ours.sa_sigaction, ours.sa_flags) = (on_fault as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK);
+        // The earlier handler is called from ours, so it decides which stack they run on.
+        libc::sigaction(libc::SIGSEGV, std::ptr::null(), &mut previous);
+        ours.sa_sigaction = on_fault as *const () as usize;
+        ours.sa_flags = libc::SA_SIGINFO | previous.sa_flags & libc::SA_ONSTACK;
         libc::sigaction(libc::SIGSEGV, &ours, &mut previous);
         previous
     });

@@ -174,6 +174,7 @@ struct Decoder {
     locals: Vec<Register>,
     returns: Returns,
     monitor: Option<Monitor>,
+    is_traced: bool,
 }
 
 impl Decoder {
@@ -188,7 +189,17 @@ impl Decoder {
         let mut out = Emitter::new(usize::from(used) + lock_register, depth, code.bytes.len() / 3 + 2)?;
         let monitor = Monitor::enter(method, &mut out, used);
         let pool = method.class().pool();
-        let mut decoder = Decoder { method, code, pool, out, flow, locals, returns: Vec::new(), monitor };
+        let mut decoder = Decoder {
+            method,
+            code,
+            pool,
+            out,
+            flow,
+            locals,
+            returns: Vec::new(),
+            is_traced: method.is_traced(),
+            monitor,
+        };
         decoder.blocks_from(0)?;
         while let Some((label, block)) = decoder.flow.next(&decoder.out) {
             decoder.out.bind(label);
@@ -266,6 +277,9 @@ impl Decoder {
         let nth = |first: u8| usize::from(opcode - first);
         let out = &mut self.out;
         out.bci = instruction.pc as u16;
+        if self.is_traced {
+            out.trace();
+        }
         match (opcode, instruction.operand) {
             (NOP, _) => {}
             (ACONST_NULL, _) => out.push(Kind::Reference, Source::Int(0)),

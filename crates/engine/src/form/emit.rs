@@ -137,6 +137,17 @@ impl Emitter {
         self.produce(op, result, 0, index, self.sites.len() as u64 - 1);
     }
 
+    /// Emits a `Trace`, with the whole stack at home.
+    pub fn trace(&mut self) {
+        self.settle();
+        self.sites.push((self.arguments.len() as u32, self.stack.len() as u16, None));
+        for (position, value) in self.stack.iter().enumerate() {
+            let kind = if matches!(value.source, Source::ReturnTo(_)) { Kind::Int } else { value.kind };
+            self.arguments.push(Argument { register: self.home(position), kind });
+        }
+        self.emit(Op::Trace, Kind::Void, [0; 3], self.sites.len() as u64 - 1);
+    }
+
     /// `cases` ends with the default.
     pub fn switch(&mut self, key: Register, cases: Vec<(i32, Label)>) {
         let is_dense = cases[..cases.len() - 1].windows(2).all(|pair| pair[0].0.wrapping_add(1) == pair[1].0);

@@ -103,6 +103,9 @@ ops! {
             /// The body of a native method.
             CallNative
             NewMultiArray;
+        [__ __ __]
+            /// Prints the frame. Its arguments are the operand stack, which it leaves alone. It is never compiled.
+            Trace;
     }
 }
 

@@ -7,6 +7,7 @@ pub mod calls;
 mod link;
 mod run;
 pub mod slow;
+mod trace;
 pub mod value;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};

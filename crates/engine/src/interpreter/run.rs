@@ -344,6 +344,10 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
             }
             Op::Exit => return Request::leave(thread, frame, Request::RETURN),
             Op::Abstract => refuse!(),
+            Op::Trace => {
+                frame.set_pc(pc);
+                super::trace::trace(thread, frame);
+            }
             Op::Throw => {
                 let exception = non_null!(inst.b);
                 thread.exception.set(Some(exception.raw()));

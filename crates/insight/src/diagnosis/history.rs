@@ -167,7 +167,7 @@ impl History {
                     self.census = census.clone();
                 }
             }
-            Entry::Pause(_) | Entry::Phase(_) | Entry::Unknown => {}
+            Entry::Pause(_) | Entry::Phase(_) | Entry::Map(_) | Entry::Unknown => {}
         }
     }
 

@@ -46,7 +46,14 @@ pub fn entries_of(event: &Event<'_>) -> Vec<Entry> {
         Event::Pause(pause) => {
             let [requested, reached, ended] = [pause.requested, pause.reached, pause.ended].map(seconds);
             let stop = Entry::Pause(Pause { operation: pause.operation.to_owned(), requested, reached, ended });
-            pause.collections.iter().map(|it| Entry::Collection(Box::new(collection(it)))).chain([stop]).collect()
+            let maps = pause.collections.iter().flat_map(super::Map::all_of).map(Entry::Map);
+            pause
+                .collections
+                .iter()
+                .map(|it| Entry::Collection(Box::new(collection(it))))
+                .chain(maps)
+                .chain([stop])
+                .collect()
         }
         Event::PhaseEnd { phase, at, took, .. } => {
             let (at, took) = (seconds(at.saturating_sub(took.real)), seconds(took.real));

@@ -5,12 +5,14 @@
 
 mod convert;
 mod file;
+mod map;
 mod read;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::convert::entries_of;
 pub use self::file::RecordFile;
+pub use self::map::{Area, Map};
 pub use self::read::{ReadError, Reading, read};
 
 pub const FORMAT: &str = "tenure-gc-record";
@@ -25,6 +27,7 @@ pub enum Entry {
     Pause(Pause),
     Phase(Phase),
     Census(Census),
+    Map(Map),
     #[serde(other)]
     Unknown,
 }

@@ -3,14 +3,15 @@
 use serde::Serialize;
 
 use crate::diagnosis::{Diagnosis, History, Pauses, SiteTotals};
-use crate::record::{Collection, Entry, Kind, Pause, Phase, ROUTES, Settings};
+use crate::record::{Collection, Entry, Kind, Map, Pause, Phase, ROUTES, Settings};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
+const SCRIPT: &str = concat!(include_str!("page.js"), include_str!("map.js"));
 
 /// A screen has no room for more events of one kind than this.
 const MOST_EVENTS: usize = 4096;
+const MOST_MAPS: usize = 1000;
 const MOST_SITES: usize = 40;
 
 /// Keeps the gravest event of each stretch. The stretches double in length whenever there are too many.
@@ -50,6 +51,7 @@ pub struct Report {
     collections: Thinned<Collection>,
     pauses: Thinned<Pause>,
     phases: Thinned<Phase>,
+    maps: Vec<Map>,
 }
 
 #[derive(Serialize)]
@@ -68,6 +70,7 @@ struct Data<'a> {
     collections: Vec<&'a Collection>,
     pauses: Vec<&'a Pause>,
     phases: Vec<&'a Phase>,
+    maps: &'a [Map],
     routes: [&'static str; 6],
     sites: Vec<SiteTotals>,
 }
@@ -82,6 +85,7 @@ impl Report {
             }
             Entry::Pause(pause) => self.pauses.push(pause.ended - pause.requested, pause),
             Entry::Phase(phase) => self.phases.push(phase.took, phase),
+            Entry::Map(map) if self.maps.len() < MOST_MAPS => self.maps.push(map),
             _ => {}
         }
     }
@@ -110,6 +114,7 @@ impl Report {
             collections: self.collections.events(),
             pauses: self.pauses.events(),
             phases: self.phases.events(),
+            maps: &self.maps,
             routes: ROUTES,
             sites,
         };

@@ -11,18 +11,10 @@ use super::graph::{Chain, Graph};
 
 const MOST_GROUPS: usize = 10;
 
-/// Whether `name` is the class's, in full or without its package or outer class.
-fn is_named(class: &Class, name: &str) -> bool {
-    class
-        .to_string()
-        .strip_suffix(name)
-        .is_some_and(|rest| rest.is_empty() || rest.ends_with(['.', '$']) && !class.is_array())
-}
-
 pub(super) fn why_alive(thread: &mut Thread, name: &str) -> Result<String> {
     let report = thread.inspect_heap("WhyAlive", |census| {
         let (mut classes, others): (Vec<_>, Vec<_>) =
-            vm().classes.all().into_iter().partition(|class| is_named(class, name));
+            vm().classes.all().into_iter().partition(|class| class.answers_to(name));
         if classes.is_empty() {
             let names: Vec<_> = others.iter().map(ToString::to_string).collect();
             let spellings =

@@ -253,6 +253,18 @@ flags! {
         /// `GCRecord`. Zero turns sampling off.
         AllocationSamplesPerSecond allocation_samples_per_second: u64 = 4000, range 0..=1000000;
     }
+    "Seeing inside" {
+        /// Print each bytecode of this `Class.method` as it runs, with its frame. Nothing is compiled meanwhile.
+        TraceMethod trace_method: String = String::new();
+        /// Tell the lives of the first instances of this class. All allocation is slower meanwhile.
+        TraceObjects trace_objects: String = String::new();
+        /// How many instances `TraceObjects` follows.
+        TraceObjectCount trace_object_count: u64 = 3, range 1..=1000;
+        /// The entries after which those traces stop.
+        TraceLimit trace_limit: u64 = 1000;
+        /// Put pictures of the heap in the `GCRecord`, and in `tenure-gc watch`, for so many of the first collections.
+        GCHeapMaps gc_heap_maps: u64 = 0;
+    }
     "Compilation" {
         /// Off is the same as `-Xint`.
         UseCompiler use_compiler: bool = true;

@@ -62,6 +62,8 @@ pub(crate) fn heap_config(options: &Options) -> Config {
         time_ratio: flags.gc_time_ratio as u32,
         samples_per_second: flags.allocation_samples_per_second as u32
             * if flags.explain_gc || !flags.gc_record.is_empty() { 3 } else { 1 },
+        reports_allocations: !flags.trace_objects.is_empty(),
+        mapped_collections: flags.gc_heap_maps,
         parallel: parallel(flags),
         cms: cms(flags),
         g1: g1(flags),

@@ -14,6 +14,12 @@ static REFERENCES_PENDING: Gate = Gate::new();
 
 pub(crate) struct Embedder;
 
+/// The calling thread, given its mutator.
+fn thread_of(mutator: &Mutator) -> &Thread {
+    // SAFETY: every mutator is the first field of a thread, and this one is the caller's own.
+    unsafe { &*std::ptr::with_exposed_provenance(std::ptr::from_ref(mutator).expose_provenance()) }
+}
+
 impl Runtime for Embedder {
     fn visit_mutator_roots(&self, mutator: NonNull<Mutator>, visitor: &mut dyn RootVisitor) {
         // SAFETY: every mutator is the first field of a thread, which is stopped, and which one worker visits.
@@ -45,11 +51,13 @@ impl Runtime for Embedder {
         (metaspace_used(), metaspace_used())
     }
 
+    fn allocated(&self, mutator: &Mutator, object: tenure_heap::ObjRef, is_in_buffer: bool) {
+        let thread = thread_of(mutator);
+        vm().notify(|observer| observer.allocated(thread, thread.borrow(object), is_in_buffer));
+    }
+
     fn allocation_site(&self, mutator: &Mutator, shape: ShapeId) -> u32 {
-        // SAFETY: every mutator is the first field of a thread, and this one is the caller's own.
-        let thread =
-            unsafe { &*std::ptr::with_exposed_provenance::<Thread>(std::ptr::from_ref(mutator).expose_provenance()) };
-        vm().sites.number(thread.own_frame(|_| true), crate::class::rows::class(shape))
+        vm().sites.number(thread_of(mutator).own_frame(|_| true), crate::class::rows::class(shape))
     }
 
     fn event(&self, event: &Event<'_>) {

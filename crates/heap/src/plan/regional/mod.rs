@@ -212,6 +212,16 @@ impl Plan for Regional {
         self.regions.spans(|_| true).into_iter().map(|(_, span)| span).collect()
     }
 
+    fn regions_in_use(&self) -> Vec<(&'static str, Span)> {
+        let name = |role| match role {
+            Role::Eden => "eden",
+            Role::Survivor => "survivor",
+            Role::Old => "old",
+            _ => "humongous",
+        };
+        self.regions.spans(|_| true).into_iter().map(|(role, span)| (name(role), span)).collect()
+    }
+
     fn max_capacity(&self) -> usize {
         self.regions.heap.bytes()
     }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tenure_insight::Status;
 use tenure_insight::diagnosis::{Bytes, Plain};
+use tenure_insight::record::Map;
 
 use crate::Result;
 
@@ -65,7 +66,7 @@ fn ask(socket: &Path) -> std::io::Result<String> {
 }
 
 fn picture(pid: u32, status: &Status) -> Result<String> {
-    let Status { uptime, used, capacity, young, full, recent } = status;
+    let Status { uptime, used, capacity, young, full, recent, map } = status;
     let mut text = format!("Tenure {pid}, up {uptime:.1} s: {young} young and {full} full collections\n\n");
     for (name, used, capacity) in [
         ("Eden", used.eden, capacity.eden),
@@ -76,10 +77,26 @@ fn picture(pid: u32, status: &Status) -> Result<String> {
         let bar = "█".repeat(filled as usize) + &"░".repeat((BAR - filled) as usize);
         writeln!(text, "{name:<9}{bar} {} of {}", Bytes(used), Bytes(capacity))?;
     }
+    map.iter().try_for_each(|map| draw_map(&mut text, map))?;
     text.push('\n');
     for it in recent {
         let why = if it.reason.is_empty() { it.caller.as_ref().unwrap_or(&it.cause) } else { &it.reason };
         writeln!(text, "GC({}) {:?}, {:.1} ms: {}", it.id, it.kind, it.took * 1e3, Plain(why))?;
     }
     Ok(text)
+}
+
+/// Each area in address order, with a mark for how full each cell is. Neighbouring regions of one kind are joined.
+fn draw_map(text: &mut String, map: &Map) -> std::fmt::Result {
+    const LEVELS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    const WIDTH: usize = 96;
+    writeln!(text, "\nThe heap after GC({}); a cell is {}", map.id, Bytes(map.cell_bytes))?;
+    for areas in map.areas.chunk_by(|one, other| one.space == other.space) {
+        let digits = areas.iter().flat_map(|area| area.cells.chars()).filter_map(|digit| digit.to_digit(9));
+        for (row, cells) in digits.map(|digit| LEVELS[digit as usize]).collect::<Vec<_>>().chunks(WIDTH).enumerate() {
+            let label = if row == 0 { Plain(&areas[0].space).to_string() } else { String::new() };
+            writeln!(text, "{label:<10}{}", String::from_iter(cells))?;
+        }
+    }
+    Ok(())
 }
