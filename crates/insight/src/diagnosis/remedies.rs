@@ -105,7 +105,10 @@ impl Case<'_> {
                     .collect()
             }
             Cause::EvacuationFailure => vec![
-                with_flags("room to copy into, and time to mark", fixed_heap(roomy)),
+                resized()
+                    .next()
+                    .filter(|_| !self.sites.is_empty())
+                    .unwrap_or(with_flags("room to copy into, and time to mark", fixed_heap(roomy))),
                 advice(format!("Keep fewer of the objects of {place} alive at once.")),
             ],
             Cause::CmsLateStart => {
@@ -153,10 +156,17 @@ impl Case<'_> {
     fn resizing(&self) -> Option<Remedy> {
         let settings = &self.history.settings;
         let Some(workload) = self.history.workload() else { return Some(self.resizing_by_rule()) };
-        // CMS collects its old generation before it is full, so a replay that never fills it is on the safe side.
-        let collector = Some(settings.collector).filter(|&collector| collector != Collector::G1)?;
+        // CMS and G1 reclaim old objects before they run out of room, so a replay that never does is on the safe side.
+        // Given the same flags, G1 has much the same young generation as the others.
+        let is_g1 = settings.collector == Collector::G1;
+        let collector = if is_g1 { Collector::ParNew } else { settings.collector };
+        let settings = &Settings { collector, ..settings.clone() };
+        // It copies survivors into free regions, which must be left outside that generation.
+        let leaves_room = |layout: &Settings| {
+            !is_g1 || layout.max_young + layout.max_young / layout.survivor_ratio <= layout.max_heap / 10 * 9
+        };
         let cures = |heap: u64, caution: f64| {
-            let scored = layouts(settings, collector, heap).into_iter().filter_map(|layout| {
+            let scored = layouts(settings, collector, heap).into_iter().filter(leaves_room).filter_map(|layout| {
                 let forecast = workload
                     .replay(&layout, caution)
                     .filter(|forecast| forecast.fulls <= (self.history.forced.all.count / 40) as f64)?;

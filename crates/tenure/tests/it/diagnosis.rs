@@ -166,7 +166,7 @@ fn logs_read_alike_however_they_were_saved() {
 }
 
 fn running_out_of_memory_is_explained_at_once() {
-    let flags = ["-Xms56m", "-Xmx56m", "-XX:+ExplainGC", "-XX:+ExitOnOutOfMemoryError"];
+    let flags = ["-Xms48m", "-Xmx48m", "-Xmn8m", "-XX:+ExplainGC", "-XX:+ExitOnOutOfMemoryError"];
     run(tenure().args(Patient::new("UploadService").arguments(&flags)))
         .exits(3)
         .mentions("1. leak")
