@@ -48,7 +48,8 @@ public final class Generate {
         "($I $R $I)", "($I $R $I)", "(#I $R #I)", "($L $R $L)", "($D $R $D)", "!($D $R $D)", "($F $R $F)", "($Z && $Z)",
         "($Z || $Z)", "(#N == #N)", "(#N.next == null)", "(#N instanceof Heavy)", "(#N instanceof Measured)", "#N.z",
         "(#N.getClass() == Node.class)", "booleans[$X]", "(round == $P)", "(round > $P)", "(round % 97 != 96)",
-        "(($I & 3) == 0)", "LINK.compareAndSet(#N, #N, #N)", "(Integer.compareUnsigned($I, $I) < 0)",
+        "(($I & 3) == 0)", "(Integer.valueOf(#I & 255) == Integer.valueOf(round & 255))",
+        "LINK.compareAndSet(#N, #N, #N)", "(Integer.compareUnsigned($I, $I) < 0)",
     };
     private static final String[] NODE = {
         "new Node($I, #N)", "new Node($I, #N)", "new Node($I, new Node($I, null))", "new Heavy($I, #N)", "shared",
@@ -60,6 +61,7 @@ public final class Generate {
         "#N.i += $I;", "#N.l = $L;", "#N.d = $D;", "#N.f = $F;", "#N.b = (byte) $I;", "#N.c = (char) $I;", "#N.z = $Z;",
         "#N.s += $I;", "#N.v = $I;", "#N.next = $N;", "ints[$X] = $I;", "moreInts[$X] ^= $I;", "longs[$X] += $L;",
         "doubles[$X] = $D;", "floats[$X] = $F;", "bytes[$X] = (byte) $I;", "chars[$X]++;", "booleans[$X] = $Z;",
+        "{ Long box = $L; Integer small = #I & 127; if ($Z) note(box.hashCode() + (small == (Object) (small + 0) ? 1 : 0)); }",
         "note($I);", "note($L);", "#A[2] += $I;", "#A = new int[] {$I, $I, 0, 1};", "if ($Z) shared = new Node($I, #N);",
         "if (round == $P) note(#N);", "if (round == $P) heavies[$X] = #N;", "if (round > $P) nodes[$X] = new Light($I, #N);",
         "if (round % 61 == 60 && $Z) throw new IllegalStateException();", "if ($Z && $Z) return $I;",

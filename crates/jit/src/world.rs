@@ -36,10 +36,8 @@ impl Shared {
         self.vacant_ids.lock().remove(&class.id.get());
     }
 
-    pub fn classes_unloaded(&self, classes: &[&'static Class]) {
-        let mut vacant = self.vacant_ids.lock();
-        vacant.extend(classes.iter().map(|class| class.id.get()));
-        let dead: FxHashSet<ShapeId> = classes.iter().map(|class| class.id).collect();
+    pub fn classes_unloaded(&self, dead: &FxHashSet<ShapeId>) {
+        self.vacant_ids.lock().extend(dead.iter().map(|id| id.get()));
         self.constants
             .lock()
             .retain(|_, (slot, _)| !matches!(slot.strength(), Strength::Owned(owner) if dead.contains(&owner)));
@@ -175,7 +173,7 @@ impl<'a> World<'a> {
             let spread = self.aliases.len() % (Alias::COUNT - usize::from(Alias::FIRST_FIELD));
             *self.aliases.entry(FieldRef(field)).or_insert(Alias(Alias::FIRST_FIELD + spread as u8))
         };
-        Access { field: Some(FieldRef(field)), offset: field.offset as i32, kind: field.kind, scale: 0, alias }
+        Access::of(FieldRef(field), alias)
     }
 
     pub fn object(&self, slot: RootSlot) -> Obj<'_> {

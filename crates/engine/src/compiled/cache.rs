@@ -14,6 +14,9 @@ use crate::form::Body;
 /// Code starts at a multiple of this, and the map has an entry for each.
 const GRANULE: usize = 64;
 
+/// Beyond so many bytes the cache asks for huge pages, which spare a large program's instruction TLB.
+const SMALL_PAGED: usize = 1 << 20;
+
 struct Cache {
     start: usize,
     map: &'static [AtomicPtr<Code>],
@@ -75,6 +78,14 @@ pub fn reserve(bytes: usize) -> bool {
     let granules = bytes.min(i32::MAX as usize) / GRANULE;
     let memory = map_memory(granules * GRANULE, libc::PROT_EXEC);
     let Some((memory, map)) = memory.zip(map_memory(granules * size_of::<usize>(), 0)) else { return false };
+    // SAFETY: it is only advice. A short program never gets as far as the part that it is about.
+    unsafe {
+        libc::madvise(
+            memory.wrapping_add(SMALL_PAGED).cast(),
+            (granules * GRANULE).saturating_sub(SMALL_PAGED),
+            libc::MADV_HUGEPAGE,
+        )
+    };
     let jump = arch::far_jump(arch::deoptimize_on_return as *const () as usize);
     let mut free = FreeRuns::default();
     free.give(1, granules - 1);

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use tenure_classfile::descriptor::Kind;
 use tenure_runtime::{Handle, Thread};
 
-use super::{CompiledFrame, FrameState, Location, Resume, VirtualObject, span};
+use super::{CompiledFrame, FrameState, LEAST_SHARED_BOX, Location, Resume, VirtualObject, span};
 use crate::arch::{NativeFrame, RESULT_REGISTER};
 use crate::form::Mishap;
 use crate::frame::Context;
@@ -60,6 +60,7 @@ fn materialize(thread: &mut Thread, compiled: CompiledFrame) -> Vec<Option<Handl
     let mut pending = thread.take_exception();
     let mut allocate = |description: &VirtualObject| {
         let made = match description.length {
+            _ if let Some(shared) = shared_box(thread, compiled, description) => Ok(shared),
             Some(length) => thread.new_array(description.class, length as i32),
             None => thread.new_instance(description.class),
         };
@@ -84,6 +85,14 @@ fn materialize(thread: &mut Thread, compiled: CompiledFrame) -> Vec<Option<Handl
         thread.throw_object(exception);
     }
     objects
+}
+
+fn shared_box(thread: &Thread, compiled: CompiledFrame, description: &VirtualObject) -> Option<Handle> {
+    let (cache, &(_, kind, location)) = (thread.load_root(description.cache?)?, description.fields.first()?);
+    let word = read(thread, compiled, &[], location);
+    let number = if kind == Kind::Int { i64::from(word as i32) } else { word as i64 };
+    let index = usize::try_from(number.checked_sub(LEAST_SHARED_BOX.into())?).ok()?;
+    (index < thread.length(cache)).then(|| thread.element(cache, index))?
 }
 
 pub(crate) fn read(thread: &Thread, compiled: CompiledFrame, objects: &[Option<Handle>], location: Location) -> u64 {

@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering};
 
 use tenure_classfile::descriptor::Kind;
-use tenure_heap::ShapeId;
+use tenure_heap::{RootSlot, ShapeId};
 use tenure_runtime::{Class, Result, Thread};
 
 use crate::arch::{self, NativeFrame};
@@ -92,6 +92,8 @@ pub struct FrameState {
     pub caller: Option<u32>,
 }
 
+pub const LEAST_SHARED_BOX: i32 = -128;
+
 /// An object that escape analysis has taken apart.
 pub struct VirtualObject {
     pub class: &'static Class,
@@ -101,6 +103,8 @@ pub struct VirtualObject {
     pub fields: Box<[(u32, Kind, Location)]>,
     /// How many times the thread has entered its monitor.
     pub locks: u32,
+    /// For a box, the array of those that are shared, which starts with [`LEAST_SHARED_BOX`].
+    pub cache: Option<RootSlot>,
 }
 
 /// How the innermost frame goes on if it is deoptimised without an exception.

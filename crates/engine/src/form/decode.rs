@@ -8,6 +8,7 @@ use tenure_runtime::{Method, known};
 
 use super::emit::{Emitter, Label, Operand, Source};
 use super::flow::{Flow, Returns};
+use super::functions::{Function, function_of};
 use super::{Body, Catch, Op, Register};
 
 /// Only nested subroutines can expand to more instructions and labels than this.
@@ -50,6 +51,7 @@ const STORES: [Op; 8] = [
 #[cold]
 pub(super) fn decode(method: &'static Method) -> Option<Body> {
     match method.code {
+        _ if let Some(function) = function_of(method) => as_function(method, function),
         Some(code) => Decoder::run(method, code),
         None => without_code(method),
     }
@@ -101,6 +103,13 @@ fn emit_return(out: &mut Emitter, kind: Kind, monitor: Option<Monitor>) {
         monitor.exit(out);
     }
     out.emit(op, kind, [0, value, 0], 0);
+}
+
+fn as_function(method: &'static Method, function: Function) -> Option<Body> {
+    let mut out = Emitter::new(method.argument_count.into(), 1, 2)?;
+    out.produce(Op::Function, Kind::Double, 0, method.argument_count - 1, function as usize as u64);
+    emit_return(&mut out, Kind::Double, None);
+    Some(out.finish(method))
 }
 
 /// A native method, an abstract one, or a primitive under method handles.

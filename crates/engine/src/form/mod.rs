@@ -12,6 +12,7 @@
 mod decode;
 mod emit;
 mod flow;
+mod functions;
 mod liveness;
 mod op;
 
@@ -24,6 +25,7 @@ use tenure_classfile::descriptor::Kind;
 use tenure_runtime::Method;
 use tenure_runtime::resolve::{Call, Invoke};
 
+pub use self::functions::Function;
 pub use self::liveness::{Live, Liveness, Moment};
 pub use self::op::Op;
 use self::op::Role;
@@ -319,9 +321,11 @@ pub struct Body {
     liveness: OnceLock<Liveness>,
     /// What the compiler keeps about the method.
     pub attachment: OnceLock<Box<dyn std::any::Any + Send + Sync>>,
-    /// What the instructions point to.
-    _tables: (Box<[CallSite]>, Box<[Argument]>, Box<[Switch]>),
+    _tables: Tables,
 }
+
+/// What a body's instructions point to.
+type Tables = (Box<[CallSite]>, Box<[Argument]>, Box<[Switch]>);
 
 // SAFETY: the raw pointers in call sites are to the body's own arguments, which never change.
 unsafe impl Sync for Body {}

@@ -58,7 +58,9 @@ ops! {
         [W L __] LNeg L2I L2F L2D;
         [W F F] FAdd FSub FMul FDiv FRem FCmpL FCmpG;
         [W F __] FNeg F2I F2L F2D;
-        [W D D] DAdd DSub DMul DDiv DRem DCmpL DCmpG;
+        [W D D] DAdd DSub DMul DDiv DRem DCmpL DCmpG
+            /// The payload is a [`super::Function`].
+            Function;
         [W D __] DNeg D2I D2L D2F;
         [W R __] InstanceOf;
         [__ I I] IfEq IfNe IfLt IfGe IfGt IfLe;

@@ -15,7 +15,7 @@ use tenure_runtime::{Class, Field, Method, Thread, known};
 
 use super::value::{Word, compare, load_field, object, remainder, store_field, word};
 use super::{LOOP_PERIOD, Request, Step, calls, catch, enter, is_routine_call, link, pass_loop, slow};
-use crate::form::{Body, CallSite, Inst, MANY, Op, Switch};
+use crate::form::{Body, CallSite, Function, Inst, MANY, Op, Switch};
 use crate::frame::{Context, Frame};
 use crate::{class_with_id, interpreter_entry};
 
@@ -276,6 +276,11 @@ pub(super) fn run(thread: &mut Thread, mut frame: Frame) -> Request {
             Op::DMul => binary!(f64, |b, c| b * c),
             Op::DDiv => binary!(f64, |b, c| b / c),
             Op::DRem => binary!(f64, |b, c| remainder(b, c)),
+            Op::Function => {
+                // SAFETY: that is what the payload is.
+                let function = unsafe { std::mem::transmute::<usize, Function>(inst.payload() as usize) };
+                binary!(f64, |b, c| function(b, c))
+            }
             Op::DNeg => unary!(f64, |b| -b),
             Op::DCmpL => binary!(f64, |b, c| compare(b, c, -1)),
             Op::DCmpG => binary!(f64, |b, c| compare(b, c, 1)),

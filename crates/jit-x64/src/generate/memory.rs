@@ -35,7 +35,7 @@ impl Generator<'_> {
         result
     }
 
-    fn expand(&mut self, register: Reg) {
+    pub(super) fn expand(&mut self, register: Reg) {
         self.asm.shift(Shift::Shl, Size::Qword, register, Some(self.barriers.encoding.shift));
     }
 

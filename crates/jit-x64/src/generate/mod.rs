@@ -202,6 +202,7 @@ impl Generator<'_> {
             Op::New(class) | Op::NewArray(class) => self.allocate(value, class, node),
             Op::NewReferenceArray => self.allocate(value, known().object_array, node),
             Op::Vector(kernel) => self.vector_loop(value, &self.graph.kernels[kernel as usize], node),
+            Op::Box(field) => self.make_box(value, field.0, node),
             Op::MonitorEnter => self.lock(node),
             Op::MonitorExit => self.unlock(node),
             Op::Poll => self.poll(node),

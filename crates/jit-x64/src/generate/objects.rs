@@ -2,14 +2,14 @@
 
 use std::mem::offset_of;
 
-use tenure_engine::compiled::Resume;
+use tenure_engine::compiled::{LEAST_SHARED_BOX, Resume};
 use tenure_heap::Mutator;
 use tenure_heap::header::{self, ARRAY_DATA_OFFSET, ARRAY_LENGTH_OFFSET, LOCK_MASK};
 use tenure_jit::helpers;
 use tenure_jit::ir::{Node, Value};
 use tenure_runtime::class::rows::{InterfaceEntry, Row};
 use tenure_runtime::thread::lock_stack::{LockStack, RECURSIVE};
-use tenure_runtime::{Class, Method, Thread};
+use tenure_runtime::{Class, Field, Method, Thread};
 
 use super::calls::Argument;
 use super::{Generator, thread_field};
@@ -17,6 +17,14 @@ use crate::asm::*;
 
 /// The lock bits of a monitor that is held and has no waiters.
 const LOCKED: i32 = 1;
+
+/// What an array needs besides its class: a length of one sort or the other, and perhaps the id of another class.
+#[derive(Default)]
+struct Sizing {
+    fixed: Option<i32>,
+    length: Option<Reg>,
+    id: Option<Reg>,
+}
 
 fn lock_stack_field(offset: usize) -> Mem {
     thread_field(offset_of!(Thread, lock_stack) + offset)
@@ -33,15 +41,43 @@ impl Generator<'_> {
 
     /// A second input is the id of the array's class, which `class` then only stands in for.
     pub(super) fn allocate(&mut self, value: Value, class: &'static Class, node: &Node) {
-        let (encoding, element) = (self.barriers.encoding, class.component().map_or(0, |it| it.kind().size()));
         let fixed = node
             .inputs
             .first()
             .and_then(|&length| self.immediate(length))
             .filter(|length| (0..1 << 20).contains(length));
         let length = node.inputs.first().filter(|_| fixed.is_none()).map(|&length| self.read(length));
-        let id = node.inputs.get(1).map_or(Argument::Word(class.id.index()), |&id| Argument::Register(self.read(id)));
-        let (object, [full, done], top) = (self.define(value), self.labels(), thread_field(Mutator::TOP_OFFSET));
+        let id = node.inputs.get(1).map(|&id| self.read(id));
+        let object = self.define(value);
+        self.claim_memory(object, class, Sizing { fixed, length, id }, node);
+        self.registers.current.fresh = node.inputs.is_empty().then_some(value);
+    }
+
+    pub(super) fn make_box(&mut self, value: Value, field: &'static Field, node: &Node) {
+        let (number, object, [shared, done]) = (self.read(node.inputs[0]), self.define(value), self.labels());
+        let size = self.size(node.inputs[0]);
+        self.asm.op(size, LEA, SCRATCH, number.at(-LEAST_SHARED_BOX));
+        self.asm.alu_immediate(
+            Alu::Cmp,
+            size,
+            SCRATCH,
+            self.immediate(node.inputs[2]).expect("the cache is a constant"),
+        );
+        self.asm.jump_if(Cc::BELOW, shared);
+        self.claim_memory(object, field.class(), Sizing::default(), node);
+        self.asm.store(size, object.at(field.offset as i32), number);
+        self.asm.jump(done);
+        self.asm.bind(shared);
+        self.copy_into(object, node.inputs[1]);
+        self.asm.load(Size::Dword, object, object.at(ARRAY_DATA_OFFSET as i32).indexed(SCRATCH, 2));
+        self.expand(object);
+        self.asm.bind(done);
+    }
+
+    fn claim_memory(&mut self, object: Reg, class: &'static Class, Sizing { fixed, length, id }: Sizing, node: &Node) {
+        let (encoding, element) = (self.barriers.encoding, class.component().map_or(0, |it| it.kind().size()));
+        let id = id.map_or(Argument::Word(class.id.index()), Argument::Register);
+        let ([full, done], top) = (self.labels(), thread_field(Mutator::TOP_OFFSET));
         self.asm.load(Size::Qword, object, top);
         if let Some(length) = length {
             // A negative length is a huge one here, and so goes the slow way.
@@ -76,7 +112,6 @@ impl Generator<'_> {
             }
             this.load_reply(object);
         });
-        self.registers.current.fresh = node.inputs.is_empty().then_some(value);
     }
 
     /// The object, and the top of the lock stack. `rax` is free.

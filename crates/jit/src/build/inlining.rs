@@ -66,7 +66,8 @@ impl Builder<'_, '_> {
             return false;
         }
         // An object that is passed to a call has escaped, and a constant may decide the callee's branches.
-        let is_promising = arguments.iter().any(|&it| matches!(self.ssa.graph[it].op, Op::New(_) | Op::Object(_)));
+        let is_promising =
+            arguments.iter().any(|&it| matches!(self.ssa.graph[it].op, Op::New(_) | Op::Box(_) | Op::Object(_)));
         let frequency = self.frequency() * share * if is_promising { 3.0 } else { 1.0 };
         if size <= SMALL && frequency < WARM {
             return false;

@@ -134,6 +134,10 @@ impl Builder<'_, '_> {
                     if op == B::FRem { leaves::float_remainder as *const () } else { leaves::double_remainder as _ };
                 self.leaf(function, Effects::NONE, kind, &[self.get(inst.b), self.get(inst.c)])
             }
+            B::Function => {
+                let function = std::ptr::with_exposed_provenance(inst.payload() as usize);
+                self.leaf(function, Effects::NONE, kind, &[self.get(inst.b), self.get(inst.c)])
+            }
             B::LinkInstanceOf | B::InstanceOf => self.instance_of(inst)?,
             B::LinkGetStatic | B::GetStatic => self.get_field(inst, true)?,
             B::ArrayLength => {

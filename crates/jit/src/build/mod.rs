@@ -28,6 +28,9 @@ use crate::{Backend, Job};
 /// A method whose graph grows beyond this stays in a lower tier.
 const LARGEST_GRAPH: usize = 60_000;
 
+/// Each path has a copy of the registers, so their number times that of the instructions is bounded too.
+const LARGEST_AREA: usize = 16 << 20;
+
 /// How often a loop is taken to go round, while inlining. The profile gives better figures once the graph is whole.
 const ASSUMED_TRIPS: f32 = 6.0;
 
@@ -103,6 +106,9 @@ struct Builder<'a, 'w> {
 
 /// `None` if the method is too large.
 pub fn build(job: &Job, backend: &dyn Backend, world: &mut World<'_>) -> Option<Graph> {
+    if job.body.registers as usize * job.body.insts.len() > LARGEST_AREA {
+        return None;
+    }
     let mut graph = Graph::default();
     graph.new_block(1.0);
     graph.has_receiver = job.entry.is_none() && !job.body.method.is_static();

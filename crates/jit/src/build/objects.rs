@@ -234,9 +234,9 @@ impl Builder<'_, '_> {
         Some(self.allocate(Op::New(class), &[]))
     }
 
-    pub(super) fn allocate(&mut self, op: Op, length: &[Value]) -> Value {
+    pub(super) fn allocate(&mut self, op: Op, inputs: &[Value]) -> Value {
         self.has_allocations = self.job.removes_allocations;
-        self.with_state(op, Kind::Reference, length, Moment::Before)
+        self.with_state(op, Kind::Reference, inputs, Moment::Before)
     }
 
     pub(super) fn new_array(&mut self, inst: &Inst, op: Bytecode) -> Option<Value> {

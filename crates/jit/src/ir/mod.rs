@@ -126,6 +126,8 @@ pub struct Snapshot {
     pub length: Option<u32>,
     pub fields: Vec<(Access, Value)>,
     pub locks: u32,
+    /// As [`tenure_engine::compiled::VirtualObject::cache`].
+    pub cache: Option<tenure_heap::RootSlot>,
 }
 
 #[derive(Clone, Default)]

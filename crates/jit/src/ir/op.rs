@@ -63,6 +63,8 @@ pub enum Op {
     New(&'static Class),
     /// `[length]`, of this array class.
     NewArray(&'static Class),
+    /// `[number, cache, its length]`: `Integer.valueOf` or `Long.valueOf`, whose class has this one field.
+    Box(FieldRef),
     /// `[length, class id]`.
     NewReferenceArray,
     MonitorEnter,
@@ -302,6 +304,10 @@ impl Access {
     /// Outside the heap, or in an object's header.
     pub fn raw(kind: Kind, offset: usize, alias: Alias) -> Access {
         Access { field: None, offset: offset as i32, kind, scale: 0, alias }
+    }
+
+    pub fn of(field: FieldRef, alias: Alias) -> Access {
+        Access { field: Some(field), offset: field.0.offset as i32, kind: field.0.kind, scale: 0, alias }
     }
 
     pub fn element(kind: Kind) -> Access {

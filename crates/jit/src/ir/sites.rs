@@ -35,12 +35,12 @@ impl<'a> SiteWriter<'a> {
         let (first_root, first_object) = (self.layout.roots.len() as u32, self.layout.objects.len() as u32);
         self.layout.roots.extend(roots);
         let objects = &self.graph.snapshots[span(&self.graph[state].objects)];
-        for Snapshot { class, length, fields, locks, .. } in objects {
+        for Snapshot { class, length, fields, locks, cache, .. } in objects {
             let field = |&(access, value): &(super::Access, _)| {
                 (access.offset as u32, access.kind, self.place(value, objects, locate))
             };
             let fields = fields.iter().map(field).collect();
-            self.layout.objects.push(VirtualObject { class, length: *length, fields, locks: *locks });
+            self.layout.objects.push(VirtualObject { class, length: *length, fields, locks: *locks, cache: *cache });
         }
         let site = Site {
             offset: 0,

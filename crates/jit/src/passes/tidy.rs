@@ -26,7 +26,10 @@ fn only_input(graph: &Graph, phi: Value) -> Option<Value> {
 
 fn is_removable(node: &Node) -> bool {
     node.op.is_pure()
-        || matches!(node.op, Op::Load(_) | Op::CurrentThread | Op::Parameter(_) | Op::New(_) | Op::Checkpoint)
+        || matches!(
+            node.op,
+            Op::Load(_) | Op::CurrentThread | Op::Parameter(_) | Op::New(_) | Op::Box(_) | Op::Checkpoint
+        )
 }
 
 /// Checkpoints go too, and with them whatever only their states needed.

@@ -92,7 +92,7 @@ impl Simplifier<'_, '_> {
             |known: Known| known.low >= 0 && constant >= known.high.into() && constant & (constant + 1) == 0;
         Some(match (op, constant) {
             (Add | Sub | Or | Xor, 0) | (Mul | Div, 1) | (And, -1) => left,
-            (Shl | Shr | Ushr | RotateLeft, _) if constant as u32 % width(kind) == 0 => left,
+            (Shl | Shr | Ushr | RotateLeft, _) if (constant as u32).is_multiple_of(width(kind)) => left,
             (Mul | And, 0) | (Rem, 1 | -1) => self.graph.constant(kind, 0),
             (Mul | Div, -1) => self.unary(Unary::Neg, kind, left),
             (Sub, _) => self.binary_with(Add, left, constant.wrapping_neg()),
@@ -150,7 +150,7 @@ impl Simplifier<'_, '_> {
 
     fn fold_rotation(&mut self, high: Value, low: Value) -> Option<Value> {
         let ((value, left), (other, right)) = (self.with_constant(high, Shl)?, self.with_constant(low, Ushr)?);
-        let is_whole = (left + right) as u32 % width(self.graph[value].kind) == 0;
+        let is_whole = ((left + right) as u32).is_multiple_of(width(self.graph[value].kind));
         (value == other && is_whole).then(|| self.binary_with(RotateLeft, value, left))
     }
 

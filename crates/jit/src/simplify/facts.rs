@@ -231,6 +231,7 @@ impl Simplifier<'_, '_> {
         match node.op {
             Op::New(class) | Op::NewArray(class) => Known::exactly(class),
             Op::NewReferenceArray => Known { is_non_null: true, ..Known::instance(node.declared) },
+            Op::Box(field) => Known::exactly(field.0.class()),
             Op::Mirror => Known::exactly(tenure_runtime::known::mirror().class),
             Op::Caught | Op::CurrentThread => Known { is_non_null: true, ..Known::NOTHING },
             Op::Parameter(0) if node.declared.is_some() && self.graph.has_receiver => {

@@ -209,6 +209,9 @@ impl<'a, 'w> Simplifier<'a, 'w> {
     }
 
     fn fold_load(&mut self, node: &Node) -> Option<Value> {
+        if let (Op::Load(access), Op::Box(field)) = (node.op, self.graph[node.inputs[0]].op) {
+            return (access.field == Some(field)).then(|| self.graph[node.inputs[0]].inputs[0]);
+        }
         let (Op::Load(access), Op::Object(holder)) = (node.op, self.graph[node.inputs[0]].op) else { return None };
         self.graph.bits(node.inputs[1]).filter(|&index| index == 0)?;
         self.world.fold_load(holder, access).map(|constant| self.constant_of(constant, node.kind))

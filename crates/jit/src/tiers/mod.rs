@@ -249,8 +249,8 @@ impl Compiler for Tiers {
     }
 
     fn classes_unloaded(&self, classes: &[&'static Class]) {
-        self.shared.classes_unloaded(classes);
-        let dead = classes.iter().copied().collect();
+        let dead = classes.iter().map(|class| class.id).collect();
+        self.shared.classes_unloaded(&dead);
         self.queue.forget(&dead);
         self.registry.lock().forget(&dead);
     }

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use tenure_runtime::{Class, Gate, Peer, Thread, vm};
+use tenure_heap::ShapeId;
+use tenure_runtime::{Gate, Peer, Thread, vm};
 
 use super::{Request, Tier, Tiers};
 
@@ -33,9 +34,9 @@ impl Waiting {
 }
 
 impl Queue {
-    pub fn forget(&self, dead: &FxHashSet<&'static Class>) {
+    pub fn forget(&self, dead: &FxHashSet<ShapeId>) {
         for requests in &mut self.waiting.lock().requests {
-            requests.retain(|request| !dead.contains(request.body.method.class()));
+            requests.retain(|request| !dead.contains(&request.body.method.class().id));
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenure_engine::compiled::{self, Code, cache};
+use tenure_heap::ShapeId;
 use tenure_runtime::{Class, Thread};
 
 use super::{Progress, Record, Tiers};
@@ -72,8 +73,8 @@ impl Registry {
     }
 
     /// A frame keeps its code's classes loaded, so code that names a dead one has none.
-    pub fn forget(&mut self, dead: &FxHashSet<&'static Class>) {
-        self.free(|entry| entry.classes.iter().any(|class| dead.contains(class)));
+    pub fn forget(&mut self, dead: &FxHashSet<ShapeId>) {
+        self.free(|entry| entry.classes.iter().any(|class| dead.contains(&class.id)));
     }
 }
 

@@ -5,7 +5,7 @@ use tenure_classfile::descriptor::Kind;
 use tenure_heap::header::ARRAY_DATA_OFFSET;
 use tenure_runtime::Class;
 
-use crate::ir::{Access, Alias, Graph, Op, Order, Value};
+use crate::ir::{Access, Alias, Condition, FieldRef, Graph, Op, Order, Value};
 
 const LONGEST_ARRAY: i64 = 16;
 const MOST_CANDIDATES: usize = 128;
@@ -18,18 +18,24 @@ pub struct Candidate {
     pub value: Value,
     pub class: &'static Class,
     pub length: Option<u32>,
+    /// The field of a box, and the last two inputs of its node. A small box has an identity that others share.
+    pub boxing: Option<(FieldRef, [Value; 2])>,
 }
 
 impl Candidate {
     fn of(graph: &Graph, value: Value) -> Option<Candidate> {
         match graph[value].op {
             Op::New(class) if class.reference_kind.is_none() && !class.has_finalizer => {
-                Some(Candidate { value, class, length: None })
+                Some(Candidate { value, class, length: None, boxing: None })
             }
             Op::NewArray(class) => {
                 let length =
                     graph.bits(graph[value].inputs[0]).filter(|length| (0..=LONGEST_ARRAY).contains(length))?;
-                Some(Candidate { value, class, length: Some(length as u32) })
+                Some(Candidate { value, class, length: Some(length as u32), boxing: None })
+            }
+            Op::Box(field) => {
+                let boxing = Some((field, [graph[value].inputs[1], graph[value].inputs[2]]));
+                Some(Candidate { value, class: field.0.class(), length: None, boxing })
             }
             _ => None,
         }
@@ -50,6 +56,14 @@ impl Candidate {
     }
 }
 
+/// Whether the operation can tell one object from an equal one.
+pub fn needs_identity(graph: &Graph, op: Op, inputs: &[Value]) -> bool {
+    match op.condition() {
+        Some(Condition::Compare(_)) => inputs[..2].iter().all(|&input| graph.bits(input).is_none()),
+        _ => matches!(op, Op::MonitorEnter | Op::MonitorExit),
+    }
+}
+
 pub fn find(graph: &Graph, order: &Order) -> Vec<Candidate> {
     let nodes = || order.blocks.iter().flat_map(|&block| graph[block].phis.iter().chain(&graph[block].nodes)).copied();
     let mut all: Vec<(Candidate, f32)> =
@@ -67,6 +81,7 @@ pub fn find(graph: &Graph, order: &Order) -> Vec<Candidate> {
                 (Op::Store(_), 2) if let Some(&holder) = numbers.get(&node.inputs[0]) => {
                     (holders.push((number, holder, frequency)), 0.0).1
                 }
+                (op, _) if all[number].0.boxing.is_some() && needs_identity(graph, op, &node.inputs) => frequency,
                 (Op::MonitorEnter | Op::MonitorExit, _) => 0.0,
                 (op, 0 | 1) if op.condition().is_some() => 0.0,
                 (Op::Phi, _) => graph[graph[node.block].predecessors[place]].frequency,

@@ -14,7 +14,7 @@ use tenure_classfile::descriptor::Kind;
 
 use self::candidates::Candidate;
 use crate::ir::{
-    Access, BlockId, Condition, Graph, Node, Op, Order, Relation, Snapshot, State, StateId, Unary, Value, span,
+    Access, Alias, BlockId, Condition, Graph, Node, Op, Order, Relation, Snapshot, State, StateId, Unary, Value, span,
 };
 
 const MOST_ATTEMPTS: usize = 6;
@@ -174,12 +174,18 @@ impl Walk<'_> {
         holders: &mut Vec<usize>,
         waiting: &mut Vec<(Value, Access, Value)>,
     ) -> Value {
-        let (Candidate { value, class, length }, block) =
+        let (Candidate { value, class, length, boxing }, block) =
             (self.candidates[number], point.block.unwrap_or(BlockId::ENTRY));
         let contents = match &point.objects[number] {
             Status::Virtual(contents) if contents.locks == 0 && state.is_some() => Rc::clone(contents),
             _ => (self.lessons.kept.push(value), Rc::default()).1,
         };
+        if let Some(((field, [cache, cached]), &(_, number_in_box))) = boxing.zip(contents.fields.first()) {
+            let node = Node { state, ..Node::new(Op::Box(field), Kind::Reference, &[number_in_box, cache, cached]) };
+            let real = self.graph.append(block, node);
+            point.objects[number] = Status::Real(real);
+            return real;
+        }
         holders.push(number);
         for &(_, part) in &contents.fields {
             if let Some(part) = self.number(self.actual(point, part)).filter(|part| !holders.contains(part)) {
@@ -208,13 +214,16 @@ impl Walk<'_> {
         let state = self.substitute(point, state, &mut virtuals);
         let first = self.graph.snapshots.len() as u32;
         while let Some(&number) = virtuals.get(self.graph.snapshots.len() - first as usize) {
-            let Candidate { value: object, class, length } = self.candidates[number];
+            let Candidate { value: object, class, length, boxing } = self.candidates[number];
             let Contents { mut fields, locks } = match &point.objects[number] {
                 Status::Virtual(contents) => Contents::clone(contents),
                 _ => (self.lessons.kept.push(object), Contents::default()).1,
             };
             fields.iter_mut().for_each(|field| field.1 = self.note(point, field.1, &mut virtuals));
-            self.graph.snapshots.push(Snapshot { object, class, length, fields, locks });
+            let cache = boxing.and_then(
+                |(_, [cache, _])| if let Op::Object(root) = self.graph[cache].op { Some(root) } else { None },
+            );
+            self.graph.snapshots.push(Snapshot { object, class, length, fields, locks, cache });
         }
         if virtuals.is_empty() {
             return state;
@@ -253,7 +262,7 @@ impl Walk<'_> {
         point.block = Some(block);
         for value in std::mem::take(&mut self.graph[block].nodes) {
             let (op, state) = (self.graph[value].op, self.graph[value].state);
-            if matches!(op, Op::Checkpoint | Op::Guard(..) | Op::Poll | Op::New(_) | Op::NewArray(_)) {
+            if matches!(op, Op::Checkpoint | Op::Guard(..) | Op::Poll | Op::New(_) | Op::NewArray(_) | Op::Box(_)) {
                 point.checkpoint = state;
             }
             if !self.absorb(&mut point, value) {
@@ -283,13 +292,24 @@ impl Walk<'_> {
 
     /// Carries out a node on virtual objects, if it can. Returns whether the node has gone.
     fn absorb(&mut self, point: &mut Point, value: Value) -> bool {
-        if let (Op::New(_) | Op::NewArray(_), Some(&number)) = (self.graph[value].op, self.numbers.get(&value)) {
+        if let Some(&number) = self.numbers.get(&value) {
+            let field = self.candidates[number]
+                .boxing
+                .map(|(field, _)| (Access::of(field, Alias::IMMUTABLE), self.graph[value].inputs[0]));
             self.graph[value] = Node::new(Op::Virtual, Kind::Reference, &[]);
-            point.objects[number] = Status::Virtual(Rc::default());
+            point.objects[number] =
+                Status::Virtual(Rc::new(Contents { fields: field.into_iter().collect(), locks: 0 }));
             return true;
         }
         let Node { op, kind, mut inputs, .. } = self.graph[value].clone();
         inputs.iter_mut().for_each(|input| *input = self.actual(point, *input));
+        let is_box = |&input: &Value| self.number(input).is_some_and(|number| self.candidates[number].boxing.is_some());
+        if inputs.iter().any(is_box)
+            && (matches!(op, Op::Store(_)) && is_box(&inputs[0])
+                || candidates::needs_identity(&self.graph, op, &inputs))
+        {
+            return false;
+        }
         if let Some(condition) = op.condition() {
             self.decide(value, condition, &inputs);
             return false;

@@ -1,0 +1,54 @@
+//! The methods of `Math` that every tier leaves to the C library, whose results are within the same bounds of error.
+
+use tenure_runtime::Method;
+
+/// The second argument means nothing to a function that has one.
+pub type Function = extern "C" fn(f64, f64) -> f64;
+
+macro_rules! of_one {
+    ($method:ident) => {{
+        extern "C" fn function(x: f64, _: f64) -> f64 {
+            x.$method()
+        }
+        function
+    }};
+}
+
+/// C makes 1 of a base of 1 whatever the exponent, and of -1 with an infinite one.
+extern "C" fn power(base: f64, exponent: f64) -> f64 {
+    match exponent {
+        2.0 => base * base,
+        _ if base.abs() == 1.0 && !exponent.is_finite() => f64::NAN,
+        _ => base.powf(exponent),
+    }
+}
+
+pub(super) fn function_of(method: &Method) -> Option<Function> {
+    if method.class().name != "java/lang/Math" || !method.class().loader.is_boot() {
+        return None;
+    }
+    Some(match method.name.0 {
+        b"sin" => of_one!(sin),
+        b"cos" => of_one!(cos),
+        b"tan" => of_one!(tan),
+        b"exp" => of_one!(exp),
+        b"log" => of_one!(ln),
+        b"pow" => power,
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::power;
+
+    #[test]
+    fn powers_of_one_follow_java() {
+        assert!(
+            [(1.0, f64::NAN), (1.0, f64::INFINITY), (-1.0, f64::NEG_INFINITY)]
+                .iter()
+                .all(|it| power(it.0, it.1).is_nan())
+        );
+        assert_eq!([power(f64::NAN, 0.0), power(-1.0, 3.0), power(-3.0, 2.0)], [1.0, -1.0, 9.0]);
+    }
+}
