@@ -95,6 +95,7 @@ macro_rules! members {
         #[allow(unused_parens)]
         impl $name {
             /// Loads the class, but does not initialise it.
+            #[inline]
             pub fn get(thread: &mut $crate::Thread) -> $crate::Result<&'static $name> {
                 static FOUND: std::sync::OnceLock<$name> = std::sync::OnceLock::new();
                 if let Some(found) = FOUND.get() {

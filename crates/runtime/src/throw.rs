@@ -3,6 +3,7 @@
 //! An exception in flight lies in [`Thread::exception`], where the collector sees it. Rust code passes on only the
 //! token [`Thrown`].
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
@@ -33,6 +34,8 @@ macro_rules! faults {
         pub enum Fault { $($fault),* }
 
         impl Fault {
+            const COUNT: usize = [$($class),*].len();
+
             fn class_name(self) -> &'static str {
                 match self { $(Fault::$fault => concat!("java/lang/", $class)),* }
             }
@@ -84,7 +87,11 @@ faults! {
 
 impl Fault {
     pub fn class(self, thread: &mut Thread) -> Result<&'static Class> {
-        vm().boot_loader.load(thread, Name::new(self.class_name()))
+        static LOADED: [OnceLock<&'static Class>; Fault::COUNT] = [const { OnceLock::new() }; _];
+        match LOADED[self as usize].get() {
+            Some(&class) => Ok(class),
+            None => vm().boot_loader.load(thread, Name::new(self.class_name())).inspect(|&class| _ = LOADED[self as usize].set(class)),
+        }
     }
 }
 
@@ -115,7 +122,7 @@ impl Exhausted {
 #[derive(Default)]
 pub(crate) struct Reserves {
     /// One of each kind, with no stack trace, for any number of throws.
-    shared: std::sync::OnceLock<Vec<Global>>,
+    shared: OnceLock<Vec<Global>>,
     /// Each can be thrown once, and has room for a short stack trace.
     traced: Mutex<Vec<Global>>,
 }

@@ -2,7 +2,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const { collections } = data;
 const SPACES = ["old", "survivor", "eden"];
-const MARGIN = { left: 64, right: 12, top: 6, bottom: 20 };
+const MARGIN = { left: 76, right: 12, top: 6, bottom: 20 };
 const whole = [0, Math.max(data.elapsed, 1e-3)];
 let shown = whole;
 let chosen = Math.max(0, collections.findIndex(it => it.kind === "full"));

@@ -50,8 +50,7 @@ pub(super) fn free(_: &mut Thread, downcall: i64) -> Result<bool> {
 /// # Safety
 /// As for any builtin. The program vouches for the C function, as the API requires.
 pub(crate) unsafe fn call(thread: &mut Thread, arguments: *mut u64) -> Result<u64> {
-    let fields = EntryPoint::get(thread)?;
-    let count = thread.find_frame(|frame| Some(usize::from(frame.method.argument_count))).ok_or(Thrown)?;
+    let (count, fields) = (usize::from(thread.native_argument_count), EntryPoint::get(thread)?);
     // SAFETY: the frame has that many arguments, and the last keeps the `Downcall` from being freed.
     let (words, downcall) = unsafe {
         let entry_point = Handle::of_slot(arguments.add(count - 1).cast()).ok_or(Thrown)?;

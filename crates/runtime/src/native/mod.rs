@@ -7,7 +7,7 @@ mod builtin;
 mod symbol;
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use tenure_classfile::descriptor::Kind;
 
@@ -22,6 +22,8 @@ pub(crate) struct Binding {
     builtin: OnceLock<Option<Builtin>>,
     /// The C function, or zero.
     function: AtomicUsize,
+ /// The kinds of its arguments, so that no call has to parse the descriptor.
+ kinds: AtomicPtr<Kind>,
 }
 
 impl Method {
@@ -31,6 +33,17 @@ impl Method {
     /// `function` takes what JNI passes to this method.
     pub unsafe fn bind_native(&self, function: usize) {
         self.binding.function.store(function, Ordering::Release);
+    }
+
+    #[inline]
+    fn native_argument_kinds(&self) -> &[Kind] {
+        let mut kinds = self.binding.kinds.load(Ordering::Acquire);
+        if kinds.is_null() {
+            kinds = self.class().arena.copy(&self.argument_kinds().collect::<Vec<_>>()).as_ptr().cast_mut();
+            self.binding.kinds.store(kinds, Ordering::Release);
+        }
+        // SAFETY: there is one for each argument, in the arena that the method is in.
+        unsafe { std::slice::from_raw_parts(kinds, self.argument_count.into()) }
     }
 
     /// The VM's own implementation of this native method.
@@ -56,8 +69,9 @@ pub unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: *mut
             None => call_c(thread, method, arguments),
         }
     };
-    thread.scope(|thread| {
-        if !method.access.is_synchronized() {
+    thread.native_argument_count = method.argument_count;
+ thread.scope(|thread| {
+ if !method.access.is_synchronized() {
             return run(thread);
         }
         // SAFETY: the first argument of an instance method is a root, and is not null.
@@ -79,7 +93,7 @@ unsafe fn call_c(thread: &mut Thread, method: &'static Method, arguments: *mut u
     if method.is_static() {
         call.integer(method.class().mirror().as_ptr().expose_provenance() as u64);
     }
-    for (index, kind) in method.argument_kinds().enumerate() {
+    for (index, kind) in method.native_argument_kinds().iter().enumerate() {
         // SAFETY: there is a word for each argument.
         let (slot, word) = unsafe { (arguments.add(index), arguments.add(index).read()) };
         match kind {
