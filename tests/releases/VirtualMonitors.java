@@ -36,7 +36,38 @@ public class VirtualMonitors {
         }
     }
 
+    static void enter() {
+        synchronized (lock) {
+            count = 0;
+        }
+    }
+
+    static class Pinning {
+        static {
+            enter();
+        }
+    }
+
+    static class AlsoPinning {
+        static {
+            enter();
+        }
+    }
+
+    /** The first in the queue needs a carrier, and the two behind it hold both. */
+    static void pinnedWaitersAreNotStranded() throws Exception {
+        var threads = new ArrayList<Thread>();
+        synchronized (lock) {
+            for (Runnable task : List.<Runnable>of(VirtualMonitors::enter, Pinning::new, AlsoPinning::new)) {
+                threads.add(Thread.startVirtualThread(task));
+                while (threads.getLast().getState() != Thread.State.BLOCKED) Thread.sleep(1);
+            }
+        }
+        for (var thread : threads) thread.join();
+    }
+
     public static void main(String[] args) throws Exception {
+        pinnedWaitersAreNotStranded();
         inThreads(50, number -> {
             for (int i = 0; i < 400; i++) addSlowly();
         });

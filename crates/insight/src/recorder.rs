@@ -1,6 +1,7 @@
 //! What a running VM keeps of its collections: the sums for a diagnosis, the latest few, and the record if one is wanted.
 
 use std::collections::VecDeque;
+use tenure_options::warn;
 
 use crate::diagnosis::History;
 use crate::record::{Collection, Entry, Map, RecordFile, Settings, Spaces, Start};
@@ -46,7 +47,7 @@ impl Recorder {
         if let Some(file) = &mut self.file
             && let Err(error) = file.append(&entries)
         {
-            eprintln!("Tenure warning: the GC record '{}' ends here: {error}", file.path().display());
+            warn!("Tenure warning: the GC record '{}' ends here: {error}", file.path().display());
             self.file = None;
         }
         for entry in entries {

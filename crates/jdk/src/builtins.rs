@@ -1,9 +1,10 @@
 //! The natives that run as Rust functions inside the VM: those that no library of the JDK has, and those too hot for JNI.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tenure_runtime::native::Builtin;
-use tenure_runtime::{Class, Handle, Result, Thread, Traits, builtin, throw};
+use tenure_runtime::{Class, Handle, Occasion, Result, Thread, Traits, builtin, known, throw, vm};
 
 use crate::{agents, foreign, invoke, perf, references, reflect, stack, system, threads, unsafe_access};
 
@@ -89,10 +90,7 @@ fn scattered(class: &str, name: &str) -> Option<Builtin> {
         ("Double", "doubleToRawLongBits") => builtin!(|_: &mut Thread, value: f64| Ok(value.to_bits() as i64)),
         ("Double", "longBitsToDouble") => builtin!(|_: &mut Thread, bits: i64| Ok(f64::from_bits(bits as u64))),
         ("StrictMath", "sqrt") => builtin!(|_: &mut Thread, value: f64| Ok(value.sqrt())),
-        ("Throwable", "fillInStackTrace") => builtin!(|thread: &mut Thread, this: Handle| {
-            thread.fill_backtrace(this);
-            Ok(this)
-        }),
+        ("Throwable", "fillInStackTrace") => builtin!(fill_in_stack_trace),
         ("ref/Reference" | "ref/PhantomReference", "refersTo0") => builtin!(references::refers_to),
         ("ref/Reference" | "ref/PhantomReference", "clear0") => builtin!(references::clear),
         ("reflect/Array", "newArray") => builtin!(reflect::new_array),
@@ -107,6 +105,21 @@ fn scattered(class: &str, name: &str) -> Option<Builtin> {
         }),
         _ => return None,
     })
+}
+
+fn fill_in_stack_trace(thread: &mut Thread, throwable: Handle) -> Result<Handle> {
+    static IS_REPORTED: AtomicBool = AtomicBool::new(false);
+    thread.fill_backtrace(throwable);
+    // The library throws this one error itself, and the VM would not otherwise hear of it.
+    if thread.class_of(throwable) == known().out_of_memory_error
+        && thread.origin(throwable).is_some_and(|frame| frame.method.class().name == "java/nio/Bits")
+        && !IS_REPORTED.swap(true, Ordering::Relaxed)
+    {
+        vm().diagnostician
+            .get()
+            .inspect(|it| it.look(thread, Occasion::OutOfMemory("Cannot reserve direct buffer memory")));
+    }
+    Ok(throwable)
 }
 
 /// A memory scope may close unless some thread is in the middle of an access, which might be to its memory.

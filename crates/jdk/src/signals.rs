@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
 
 use libc::{SIG_DFL, SIG_IGN, sighandler_t};
+use tenure_options::warn;
 use tenure_runtime::known::boot_class;
 use tenure_runtime::{Thread, args, vm};
 
@@ -121,7 +122,7 @@ fn dispatch(signal: c_int) {
         result.is_ok()
     });
     if !is_dispatched {
-        eprintln!("Tenure: warning: there is no memory to handle signal {signal}; the VM may need to be killed");
+        warn!("Tenure: warning: there is no memory to handle signal {signal}; the VM may need to be killed");
     }
 }
 

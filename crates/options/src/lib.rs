@@ -67,3 +67,19 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, name)| name)
 }
+
+/// As `println!`, but a stream that is closed or full is no reason for a VM to stop.
+#[macro_export]
+macro_rules! say {
+    ($($text:tt)*) => {{
+        let _ = std::io::Write::write_all(&mut std::io::stdout(), (format!($($text)*) + "\n").as_bytes());
+    }};
+}
+
+/// As [`say!`], to standard error.
+#[macro_export]
+macro_rules! warn {
+    ($($text:tt)*) => {{
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), (format!($($text)*) + "\n").as_bytes());
+    }};
+}

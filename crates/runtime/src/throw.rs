@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tenure_classfile::Name;
+use tenure_options::say;
 
 use crate::{Class, Global, Handle, Thread, args, known, vm};
 
@@ -90,7 +91,10 @@ impl Fault {
         static LOADED: [OnceLock<&'static Class>; Fault::COUNT] = [const { OnceLock::new() }; _];
         match LOADED[self as usize].get() {
             Some(&class) => Ok(class),
-            None => vm().boot_loader.load(thread, Name::new(self.class_name())).inspect(|&class| _ = LOADED[self as usize].set(class)),
+            None => vm()
+                .boot_loader
+                .load(thread, Name::new(self.class_name()))
+                .inspect(|&class| _ = LOADED[self as usize].set(class)),
         }
     }
 }
@@ -281,11 +285,11 @@ fn report_exhaustion(thread: &mut Thread, exhausted: Exhausted) {
     vm().diagnostician.get().inspect(|it| it.look(thread, crate::Occasion::OutOfMemory(message)));
     vm().library.out_of_memory(thread, message);
     if flags.crash_on_out_of_memory_error {
-        println!("Aborting due to java.lang.OutOfMemoryError: {message}");
+        say!("Aborting due to java.lang.OutOfMemoryError: {message}");
         std::process::abort();
     }
     if flags.exit_on_out_of_memory_error {
-        println!("Terminating due to java.lang.OutOfMemoryError: {message}");
+        say!("Terminating due to java.lang.OutOfMemoryError: {message}");
         vm().notify(|observer| observer.exiting());
         // SAFETY: always sound. Other threads are still running, so C's exit handlers must not.
         unsafe { libc::_exit(3) }

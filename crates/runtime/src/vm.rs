@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 use tenure_heap::{Event, Heap, HeapError};
-use tenure_options::Options;
+use tenure_options::{Options, warn};
 
 use crate::class::Classes;
 use crate::loader::{Constraints, Loader, Metaspace, Module};
@@ -164,7 +164,7 @@ impl Vm {
 
 /// Ends the process because the VM cannot start as it was asked to.
 pub fn exit_with(reason: fmt::Arguments<'_>) -> ! {
-    eprintln!("Error occurred during initialization of VM\n{reason}");
+    warn!("Error occurred during initialization of VM\n{reason}");
     // SAFETY: always sound. Other threads may be running, so C's exit handlers must not.
     unsafe { libc::_exit(1) }
 }

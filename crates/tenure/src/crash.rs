@@ -10,6 +10,7 @@ use std::fs::File;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use tenure_options::warn;
 use tenure_runtime::{Thread, try_vm};
 
 const SIGNALS: [(c_int, &str); 4] =
@@ -59,7 +60,7 @@ fn report(fault: fmt::Arguments<'_>) -> ! {
     let mut file = path.as_ref().and_then(|path| File::create(path).ok());
     // A piece at a time, since the next may fault.
     let mut say = |text: fmt::Arguments<'_>| {
-        eprintln!("{text}");
+        warn!("{text}");
         file.as_mut().map(|file| writeln!(file, "{text}"));
     };
     let version = env!("CARGO_PKG_VERSION");
@@ -77,7 +78,7 @@ fn report(fault: fmt::Arguments<'_>) -> ! {
         });
     }
     if let Some(path) = path.filter(|_| file.is_some()) {
-        eprintln!("\nThis report is also in {path}");
+        warn!("\nThis report is also in {path}");
     }
     std::process::abort()
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tenure_jdk::jni::{Status, invocation, is_supported_version};
-use tenure_options::{Host, Jdk};
+use tenure_options::{Host, Jdk, warn};
 use tenure_runtime::Thread;
 
 /// JNI 1.1 had another form of arguments.
@@ -58,7 +58,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut *mut c_void, env: *mut *mut c_voi
             Status::OK
         }
         Err(message) => {
-            eprintln!("{message}");
+            warn!("{message}");
             // Bad options leave the process free to try again.
             IS_CLAIMED.store(tenure_runtime::try_vm().is_some(), Ordering::Release);
             Status::ERROR

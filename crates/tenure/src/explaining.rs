@@ -95,6 +95,7 @@ impl Explainer {
             out_of_memory: out_of_memory.map(str::to_owned),
             ..Census::default()
         };
+        census.caller = out_of_memory.and_then(|_| thread.own_frame(|_| true)).map(|frame| frame.place());
         census.alive = Lifetime::tally(heap.samples().into_iter().map(|(sample, _)| (sample, None)));
         let (suspects, is_leaking_loaders, frames) = {
             let state = &mut *self.0.lock();

@@ -9,13 +9,13 @@ mod tracing;
 use std::ffi::OsString;
 
 use tenure_jit_x64::X64;
-use tenure_options::{Host, Jdk, Options};
+use tenure_options::{Host, Jdk, Options, warn};
 use tenure_runtime::{Engine, Thread};
 
 /// Reads the VM's options, and prints the notes and warnings that they draw.
 pub fn configure(arguments: &[OsString], jdk: Jdk, host: &Host) -> Result<Options, tenure_options::Error> {
     let options = Options::parse(arguments, jdk, host)?;
-    options.notes.iter().for_each(|note| eprintln!("{note}"));
+    options.notes.iter().for_each(|note| warn!("{note}"));
     Ok(options)
 }
 

@@ -9,6 +9,7 @@ use tenure_classfile::descriptor::source_form;
 use tenure_heap::event::{Collection, Kind};
 use tenure_heap::sampling::Route;
 use tenure_heap::{Collectors, Event, Obj, ObjRef, Root, ShapeId, header};
+use tenure_options::warn;
 use tenure_runtime::class::rows;
 use tenure_runtime::{Class, Observer, Thread, Vm, known, vm};
 
@@ -109,7 +110,7 @@ impl Observer for Tracer {
             let near =
                 tenure_options::nearest(pattern, state.names.iter().map(String::as_str)).filter(|near| near != pattern);
             let hint = near.map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
-            eprintln!("Tenure warning: -XX:{flag}={pattern} matched nothing.{hint}");
+            warn!("Tenure warning: -XX:{flag}={pattern} matched nothing.{hint}");
         }
     }
 }

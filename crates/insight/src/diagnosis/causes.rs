@@ -11,6 +11,7 @@ use crate::record::{Collector, Hold, ROUTES, Trigger};
 
 /// Fewer loaders than this come and go in any program that uses reflection.
 const MANY_LOADERS: u64 = 50;
+const LOADERS_TO_FILL_A_HEAP: u64 = 1000;
 
 pub(super) struct Case<'a> {
     pub history: &'a History,
@@ -77,9 +78,10 @@ impl History {
     /// Whether class loaders keep gathering.
     pub fn is_leaking_loaders(&self) -> bool {
         let (first, last) = (self.markings.middle, self.markings.last);
-        let has_failed = self.failure.as_deref() == Some("Metaspace");
-        last.loaders >= MANY_LOADERS
-            && (has_failed || last.loaders > first.loaders + first.loaders / 4 && last.metaspace > first.metaspace)
+        let is_rising = last.loaders > first.loaders + first.loaders / 4 && last.metaspace > first.metaspace;
+        let has_failed = self.has_failed_with("Metaspace")
+            || self.has_exhausted_the_heap() && last.loaders >= LOADERS_TO_FILL_A_HEAP;
+        last.loaders >= MANY_LOADERS && (is_rising || has_failed)
     }
 }
 
@@ -98,6 +100,16 @@ impl Case<'_> {
             .into_iter()
             .filter_map(|it| self.requested(it))
             .collect();
+        if history.has_failed_with("array size") {
+            let verdict =
+                Verdict::new(Cause::LargeObjects, None, "an array was asked for that is longer than any can be.");
+            verdicts.push((Verdict { site: history.census.caller.as_deref(), ..verdict }, Pauses::default()));
+        }
+        // Then it is the loaders that fill the heap.
+        if history.is_leaking_loaders() && history.markings.last.loaders >= LOADERS_TO_FILL_A_HEAP && self.is_crowded()
+        {
+            return verdicts;
+        }
         let forced = history.forced.all;
         if let Some(verdict) = (forced.count > 0).then(|| self.forced()).or_else(|| self.brewing()) {
             verdicts.push((
@@ -120,7 +132,7 @@ impl Case<'_> {
             evidence.insert(
                 0,
                 format!(
-                    "{} Full GCs took {:.3} s; the longest, {:.1} ms.",
+                    "Full GCs: {}, which took {:.3} s; the longest, {:.1} ms.",
                     pauses.count,
                     pauses.seconds,
                     pauses.longest * 1e3
@@ -169,6 +181,12 @@ impl Case<'_> {
                 }
             }
             _ if caller.is_none() => return None,
+            Trigger::DirectMemory if history.has_failed_with("direct") => Verdict::new(
+                Cause::DirectBuffers,
+                None,
+                "direct buffers that are still reachable have used up their limit.",
+            )
+            .because(format!("The limit is {}.", Bytes(history.settings.max_direct_memory))),
             Trigger::Metaspace => Verdict::new(
                 Cause::Metaspace,
                 None,
@@ -193,17 +211,15 @@ impl Case<'_> {
 
     /// Whether what is alive leaves the old generation little room.
     fn is_crowded(&self) -> bool {
-        let History { forced, failure, .. } = self.history;
-        forced.in_vain * 2 > forced.all.count
-            || forced.last_resort > 0
-            || failure.as_deref().is_some_and(|message| message != "Metaspace" && !message.contains("direct"))
+        let forced = &self.history.forced;
+        forced.in_vain * 2 > forced.all.count || forced.last_resort > 0 || self.history.has_exhausted_the_heap()
     }
 
     /// The site whose objects are born all through the run and hardly ever die.
     fn leaking(&self) -> Option<&SiteTotals> {
         let least = self.history.old_limit() / 20;
         let keeps_growing =
-            |site: &SiteTotals| site.live_recent >= least.max(site.live / 4) && sum(site.died_old) < site.live / 2;
+            |site: &SiteTotals| site.live_recent >= least.max(site.live / 4) && site.died_by_marking < site.live / 2;
         self.most(|site| if keeps_growing(site) { site.live_recent } else { 0 })
     }
 
@@ -212,7 +228,7 @@ impl Case<'_> {
             "{} from this site is alive, {} of it born in the second half of the run; {} has died old.",
             Bytes(site.live),
             Bytes(site.live_recent),
-            Bytes(sum(site.died_old))
+            Bytes(site.died_by_marking)
         );
         Verdict::new(
             Cause::Leak,
@@ -274,10 +290,18 @@ impl Case<'_> {
         let History { forced, markings, settings, .. } = self.history;
         let (limit, heaviest) = (self.history.old_limit(), self.most(|site| sum(site.promoted)));
         let occupancy = format!(
-            "{} was alive after the latest, in an old generation of at most {}.",
+            "{} was alive after the latest; the old generation can hold {}.",
             Bytes(markings.last.live),
             Bytes(limit)
         );
+        if let Some(bytes) = self.history.oversized_request() {
+            let verdict = Verdict::new(
+                Cause::HeapTooSmall,
+                None,
+                &format!("one allocation of {} does not fit in the heap.", Bytes(bytes)),
+            );
+            return Verdict { site: self.history.census.caller.as_deref(), ..verdict.because(occupancy) };
+        }
         // A payload that is allocated by the finalizable object's own constructor belongs to it.
         let owns = |site: &SiteTotals| {
             site.finalizable > 0
@@ -306,7 +330,9 @@ impl Case<'_> {
                 self.history.most_references[0]
             ));
         }
-        if let Some(site) = self.leaking().filter(|_| self.is_crowded() || markings.last.live > limit / 2) {
+        if let Some(site) = self.leaking().filter(|_| {
+            self.is_crowded() || markings.last.live > limit / 2 && forced.all.count >= forced.while_growing + 3
+        }) {
             return self.leak(site).because(occupancy);
         }
         if let Some(verdict) = self.humongous() {
@@ -315,7 +341,9 @@ impl Case<'_> {
         if self.is_crowded() && !settings.distrusts_history {
             let rise = markings.last.live.saturating_sub(markings.middle.live);
             let is_rising = markings.count >= 3
-                && rise > 0
+                && (rise > 0
+                    || self.history.has_exhausted_the_heap()
+                    || markings.last.live > settings.max_heap / 10 * 9)
                 && markings.last.live >= markings.peak_live / 100 * 99
                 && markings.last.live > markings.first.live + limit / 25;
             return if self.sites.is_empty() && is_rising {

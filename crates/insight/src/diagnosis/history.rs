@@ -40,6 +40,8 @@ pub struct SiteTotals {
     pub died_old: [u64; 6],
     pub live: u64,
     pub live_recent: u64,
+    /// All that had died old by that marking.
+    pub died_by_marking: u64,
 }
 
 impl SiteTotals {
@@ -112,6 +114,8 @@ pub(super) struct Forced {
     /// Much of the heap was in humongous regions, or such an allocation came just before.
     pub humongous: u64,
     pub last_reason: String,
+    /// The largest allocation that found no room.
+    pub largest_request: u64,
 }
 
 #[derive(Default)]
@@ -176,6 +180,22 @@ impl History {
         self.failure = self.failure.take().or_else(|| census.out_of_memory.clone());
     }
 
+    pub(super) fn has_exhausted_the_heap(&self) -> bool {
+        self.failure
+            .as_deref()
+            .is_some_and(|message| message.starts_with("Java heap space") || message.starts_with("GC overhead"))
+    }
+
+    pub(super) fn has_failed_with(&self, words: &str) -> bool {
+        self.failure.as_deref().is_some_and(|message| message.contains(words))
+    }
+
+    /// The size of the one allocation that the heap was exhausted by, if it dwarfs what was alive.
+    pub(super) fn oversized_request(&self) -> Option<u64> {
+        Some(self.forced.largest_request)
+            .filter(|&bytes| self.has_exhausted_the_heap() && bytes / 4 > self.markings.last.live)
+    }
+
     pub fn has_run_out_of_memory(&self) -> bool {
         self.failure.is_some()
     }
@@ -213,6 +233,9 @@ impl History {
         for flow in &collection.flows {
             let flow = if is_marking { flow } else { &Flow { live: 0, live_recent: 0, ..flow.clone() } };
             self.sites.entry(flow.site).or_default().1.add(flow);
+        }
+        for (_, totals) in self.sites.values_mut().filter(|_| is_marking) {
+            totals.died_by_marking = totals.died_old.into_iter().fold(0, u64::saturating_add);
         }
         for &Lifetime(alive, dead, bytes) in &collection.deaths {
             let sum = self.deaths.entry((alive, dead)).or_default();
@@ -292,6 +315,7 @@ impl History {
         } else {
             forced.last_reason.clone_from(&collection.reason);
         }
+        forced.largest_request = forced.largest_request.max(collection.request);
         forced.all.add(collection);
     }
 
@@ -304,6 +328,7 @@ impl History {
             let new = || SiteTotals { frame: site.frame.clone(), class: site.class.clone(), ..SiteTotals::default() };
             let frame = frames.entry(&site.frame).or_insert_with(new);
             frame.add(&totals.flow());
+            frame.died_by_marking = frame.died_by_marking.saturating_add(totals.died_by_marking);
             frame.finalizable += if site.is_finalizable { totals.allocated } else { 0 };
         }
         let mut frames: Vec<_> = frames.into_values().collect();

@@ -24,7 +24,7 @@ fn fixed_heap(bytes: u64) -> [String; 2] {
 impl Case<'_> {
     pub(super) fn remedies(&self, cause: Cause, site: Option<&str>) -> Vec<Remedy> {
         let history = self.history;
-        let (settings, place) = (&history.settings, site.unwrap_or("the site"));
+        let (settings, place) = (&history.settings, site.unwrap_or("the code that allocates them"));
         let largest = self.sites.iter().find(|it| Some(it.frame.as_str()) == site).map_or(0, |it| it.largest);
         let roomy = history.markings.peak_live.saturating_mul(4).max(settings.max_heap.saturating_mul(2));
         let resized = || self.resizing().into_iter();
@@ -64,6 +64,22 @@ impl Case<'_> {
                     )
                 });
                 [advice("Remove the call.")].into_iter().chain(flag).collect()
+            }
+            Cause::DirectBuffers if history.has_failed_with("direct") => vec![advice(
+                "Let go of the buffers once they are done with; `jcmd PID GC.why_alive java.nio.DirectByteBuffer` says what holds them.",
+            )],
+            Cause::LargeObjects if history.has_failed_with("array size") => {
+                vec![advice("Check the length that is computed there, or split the array.")]
+            }
+            Cause::HeapTooSmall if let Some(bytes) = history.oversized_request() => {
+                let heap = bytes
+                    .saturating_add(history.markings.last.live)
+                    .saturating_mul(2)
+                    .saturating_add(settings.max_young);
+                vec![
+                    advice("Check that size, or work in smaller pieces."),
+                    with_flags("room for it", [format!("-Xmx{}", flag_size(heap.next_multiple_of(MB)))]),
+                ]
             }
             Cause::DirectBuffers => {
                 let fulls: u64 = history.requested.iter().map(|it| it.2.count).sum();
@@ -140,7 +156,7 @@ impl Case<'_> {
             }
             Cause::HeapTooSmall => {
                 let by_rule = with_flags("four times what is alive", fixed_heap(roomy));
-                let is_measured = history.failure.is_none();
+                let is_measured = history.failure.is_none() && !self.sites.is_empty();
                 vec![resized().next().filter(|_| is_measured).unwrap_or(by_rule)]
             }
             Cause::LargeObjects => {
@@ -182,9 +198,9 @@ impl Case<'_> {
             .into_iter()
             .find_map(|heap| Some((heap, CAUTIONS.into_iter().find_map(|caution| cures(heap, caution))?)))?;
         let text = if heap == heaps[0] {
-            "in the same heap, these objects then die young"
+            "in the same heap; a replay of this run then needs no Full GC"
         } else {
-            "no layout of the present heap lets these objects die young"
+            "a replay needs Full GCs under every layout of the present heap"
         };
         Some(with_flags(text, flags))
     }

@@ -69,6 +69,8 @@ pub(crate) struct LogReader {
     last: Option<Collection>,
     out_of_memory: Option<String>,
     is_log: bool,
+    /// The collector that wrote the log, if it is none of Tenure's.
+    pub stranger: Option<String>,
 }
 
 impl LogReader {
@@ -84,7 +86,10 @@ impl LogReader {
             self.details.ages.resize(found[1].parse::<usize>().unwrap_or(1).clamp(1, 16) - 1, 0);
             self.details.ages.push(found[2].parse().unwrap_or_default());
         } else if let Some((_, message)) = line.split_once("java.lang.OutOfMemoryError: ") {
-            self.out_of_memory.get_or_insert_with(|| message.trim().chars().take(100).collect());
+            let known = ["Java heap space", "GC overhead limit exceeded", "Metaspace"]
+                .into_iter()
+                .find(|it| message.starts_with(it));
+            self.out_of_memory = self.out_of_memory.take().or(known.map(str::to_owned));
         } else if !self.unified_line(line, take) {
             self.legacy_line(line, take);
         }
@@ -110,18 +115,15 @@ impl LogReader {
     ) {
         let details = std::mem::take(&mut self.details);
         let last = self.last.take().unwrap_or_default();
+        // A young collection that fails, or gives way to a full one, frees nothing and prints no details.
+        let is_undone = kind != Kind::Full && heap[1] >= heap[0];
         let part = |moment: usize| {
             let young = match (details.young, details.old) {
                 (Some(young), _) => young[moment],
                 (None, Some(old)) => heap[moment].saturating_sub(old[moment]),
-                // Without details, what a young collection frees is the best guess at eden.
-                (None, None) => {
-                    if moment == 0 && kind == Kind::Young {
-                        heap[0].saturating_sub(heap[1])
-                    } else {
-                        0
-                    }
-                }
+                // Without details, whatever came since the last collection is taken to be young.
+                (None, None) if moment == 0 || is_undone && moment == 1 => heap[moment].saturating_sub(last.after.old),
+                (None, None) => 0,
             };
             let survivor = details
                 .survivor

@@ -73,6 +73,10 @@ impl LogReader {
                 "Initial Capacity" => &mut self.settings.initial_heap,
                 _ => &mut self.settings.region_size,
             } = size(&found[2]);
+        } else if let Some(found) =
+            pattern!(r"(?:^|\] )Using (The Z Garbage Collector|Shenandoah|Epsilon)\s*$").captures(line)
+        {
+            self.stranger = Some(found[1].to_owned());
         } else {
             return false;
         }

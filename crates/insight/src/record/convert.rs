@@ -110,6 +110,7 @@ fn collection(from: &event::Collection) -> Collection {
         cause: from.cause.name().to_owned(),
         rule,
         reason: from.reason.map(|reason| reason.to_string()).unwrap_or_default(),
+        request: if let Some(Reason::NoRoom { bytes }) = from.reason { bytes as u64 } else { 0 },
         at: seconds(from.start),
         took: seconds(from.took.real),
         before: Spaces::of(&from.before, |pool| pool.used),

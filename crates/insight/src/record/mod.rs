@@ -164,6 +164,9 @@ pub struct Collection {
     /// The frame that asked for it.
     #[serde(skip_serializing_if = "is_default")]
     pub caller: Option<String>,
+    /// The size of the allocation that found no room.
+    #[serde(skip_serializing_if = "is_default")]
+    pub request: u64,
     pub at: f64,
     pub took: f64,
     pub before: Spaces,
@@ -257,6 +260,9 @@ pub struct Census {
     /// The error's message.
     #[serde(skip_serializing_if = "is_default")]
     pub out_of_memory: Option<String>,
+    /// The frame that got the error.
+    #[serde(skip_serializing_if = "is_default")]
+    pub caller: Option<String>,
     pub alive: Vec<Lifetime>,
     /// What keeps the objects of the sites that matter alive.
     pub paths: Vec<Path>,

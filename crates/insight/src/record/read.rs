@@ -24,6 +24,10 @@ pub enum ReadError {
     LongLine(u64),
     #[error("it is neither a GC record (-XX:GCRecord=FILE) nor a GC log (-Xlog:gc* or -XX:+PrintGCDetails)")]
     Foreign,
+    #[error("it is a log of {0}, and only those of Serial, Parallel, CMS and G1 can be diagnosed")]
+    OtherCollector(String),
+    #[error("it is compressed; gunzip it first")]
+    Compressed,
 }
 
 /// What a reader should know of how far the input goes.
@@ -68,6 +72,9 @@ pub fn read(path: &Path, take: &mut dyn FnMut(Entry)) -> Result<Reading, ReadErr
     let (mut lines, mut reading) = (Lines::open(path)?, Reading::default());
     if !lines.advance()? {
         return Err(ReadError::Empty);
+    }
+    if lines.bytes.starts_with(b"\x1f\x8b") {
+        return Err(ReadError::Compressed);
     }
     let Some(start) = lines.start() else { return read_log(lines, take) };
     if start.version > VERSION {
@@ -117,6 +124,9 @@ fn read_log(mut lines: Lines, take: &mut dyn FnMut(Entry)) -> Result<Reading, Re
     let mut log = LogReader::default();
     loop {
         log.line(&String::from_utf8_lossy(&lines.bytes), take);
+        if let Some(collector) = log.stranger {
+            return Err(ReadError::OtherCollector(collector));
+        }
         if !lines.advance()? {
             break;
         }

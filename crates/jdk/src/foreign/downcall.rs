@@ -14,6 +14,9 @@ members! {
     }
 }
 
+/// An overflow in the frames that lead from C to an upcall's target could be caught by no one.
+const ROOM_FOR_AN_UPCALL: usize = 48 * 1024;
+
 struct Downcall {
     arguments: Vec<(Move, Kind)>,
     result: Kind,
@@ -74,6 +77,7 @@ pub(crate) unsafe fn call(thread: &mut Thread, arguments: *mut u64) -> Result<u6
         }
     }
     if downcall.leaves_the_vm {
+        thread.reserve_stack(ROOM_FOR_AN_UPCALL)?;
         thread.mutator.enter_native();
     }
     // SAFETY: the program's promise; the library has sized both buffers.

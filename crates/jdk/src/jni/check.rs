@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use tenure_classfile::descriptor::Kind;
+use tenure_options::say;
 use tenure_runtime::{Class, Field, Handle, Method, Thread, known, vm};
 
 use super::entry::{CRITICAL_DEPTH, Env};
@@ -35,7 +36,7 @@ pub(super) fn call(thread: &mut Thread, env: Env, is_cleanup: bool) {
         (None, 1..) => "JNI call made between Get and ReleasePrimitiveArrayCritical",
         (None, 0) => return,
     };
-    println!("WARNING in native method: {warning}{}", java_stack(thread));
+    say!("WARNING in native method: {warning}{}", java_stack(thread));
 }
 
 pub(super) fn mirror(thread: &Thread, object: Handle) {

@@ -1,6 +1,7 @@
 //! Throwing and catching.
 
 use tenure_classfile::Name;
+use tenure_options::warn;
 use tenure_runtime::{Class, Handle, Result, Thread, args, known};
 
 use super::entry::Status;
@@ -42,7 +43,7 @@ pub fn describe(thread: &mut Thread) -> Result<()> {
         eprint!("Exception in thread \"{}\" ", tenure_runtime::vm().library.thread_name(thread, java_thread));
     }
     if thread.call_named(known().throwable.class, "printStackTrace", "()V", args![exception]).is_err() {
-        eprintln!("{}", thread.describe_exception(exception));
+        warn!("{}", thread.describe_exception(exception));
     }
     clear(thread)
 }
@@ -57,6 +58,6 @@ pub(super) fn java_stack(thread: &Thread) -> String {
 }
 
 pub(super) fn die(message: &str) -> ! {
-    eprintln!("FATAL ERROR in native method: {message}");
+    warn!("FATAL ERROR in native method: {message}");
     std::process::abort()
 }

@@ -67,7 +67,10 @@ pub(crate) fn builtin(name: &str) -> Option<Builtin> {
         "isPinned0" => {
             builtin!(|thread: &mut Thread| freeze(thread).map(|frozen| frozen.err().map_or(0, |reason| reason as i32)))
         }
-        "pin" => builtin!(|_: &mut Thread| Ok(with_mount(|mount| mount.critical_sections += 1).unwrap_or_default())),
+        "pin" => builtin!(|_: &mut Thread| {
+            with_mount(|mount| mount.critical_sections += 1);
+            Ok(())
+        }),
         "unpin" => builtin!(|thread: &mut Thread| {
             match with_mount(|mount| mount.critical_sections.checked_sub(1).map(|left| mount.critical_sections = left))
             {

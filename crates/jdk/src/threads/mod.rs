@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicI64, Ordering, fence};
 use std::sync::{Arc, OnceLock, mpsc};
 
 use tenure_heap::Obj;
+use tenure_options::warn;
 use tenure_runtime::known::{Reference, boot_class};
 use tenure_runtime::{Global, Handle, Method, Offset, Peer, Result, Status, Thread, Thrown, args, members, throw, vm};
 
@@ -185,7 +186,7 @@ pub fn detach_thread(thread: &'static mut Thread) {
             let _ = thread.call(fields().dispatch_uncaught, args![object, exception]);
         }
         if let Some(class) = thread.take_exception().map(|exception| thread.class_of(exception)) {
-            eprintln!(
+            warn!(
                 "\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{}\"",
                 name(thread, object)
             );

@@ -36,7 +36,10 @@ pub(crate) fn builtin(name: &str) -> Option<Builtin> {
         }
         // The library has set the thread's flag.
         "interrupt0" => {
-            builtin!(|thread: &mut Thread, this: Handle| Ok(peer_of(thread, this).map_or((), |peer| peer.unpark())))
+            builtin!(|thread: &mut Thread, this: Handle| {
+                peer_of(thread, this).inspect(|peer| peer.unpark());
+                Ok(())
+            })
         }
         "holdsLock" => builtin!(|thread: &mut Thread, object: Handle| Ok(thread.holds_lock(object))),
         "getThreads" | "getAllThreads" => builtin!(all),

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tenure_options::flags::Flag;
+use tenure_options::warn;
 use tenure_runtime::{Result, Thread, throw, vm};
 
 use super::{SHARED_FOLDER, commands, hprof, own_user, publish, reports};
@@ -36,7 +37,7 @@ pub(crate) fn answer_signal() -> bool {
     let started =
         listen().and_then(|listener| Thread::spawn(NAME, threads::default_stack_size(), move || serve(&listener)));
     if let Err(error) = started {
-        eprintln!("Tenure warning: tools cannot attach: {error}");
+        warn!("Tenure warning: tools cannot attach: {error}");
     }
     true
 }

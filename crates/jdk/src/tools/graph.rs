@@ -52,6 +52,18 @@ enum Step {
     ClassOf(&'static Class),
 }
 
+impl Step {
+    /// Of several roots that reach an object, a static field says the most: a frame passes, and compiled code only
+    /// repeats what a field holds.
+    fn rank(self) -> usize {
+        match self {
+            Step::LoadedClass => 0,
+            Step::JniLocal(_) | Step::VmGlobal => 2,
+            _ => 1,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Chain(u32);
 
@@ -107,35 +119,22 @@ impl<'a, 'w> Graph<'a, 'w> {
             };
             roots.push((step, object));
         });
-        // Where an object has several roots, the first says the most.
-        roots.sort_by_key(|(step, _)| match step {
-            Step::LoadedClass => 0,
-            Step::JniLocal(_) | Step::VmGlobal => 2,
-            _ => 1,
-        });
+        roots.sort_by_key(|(step, _)| step.rank());
         roots
     }
 
     /// Breadth first, through all of one strength before any of the next.
     fn trace(&mut self) {
         let mut weaker: [Vec<_>; 5] = Default::default();
-        let roots = self.roots().into_iter().map(|(step, object)| (None, step, object));
-        // Compiled code holds the values of static finals, but the field is what a reader needs to hear of.
-        let mut of_the_vm: Vec<_>;
-        (of_the_vm, weaker[0]) = roots.partition(|&(_, step, _)| step == Step::VmGlobal);
+        let mut roots = self.roots().into_iter().map(|(step, object)| (None, step, object)).peekable();
         let (mut queue, mut edges) = (VecDeque::new(), Vec::new());
-        for strength in [
-            Strength::Strong,
-            Strength::Strong,
-            Strength::Soft,
-            Strength::Weak,
-            Strength::Finalizable,
-            Strength::Phantom,
-        ] {
+        let weak = [Strength::Soft, Strength::Weak, Strength::Finalizable, Strength::Phantom];
+        for (wave, strength) in [Strength::Strong; 3].into_iter().chain(weak).enumerate() {
+            weaker[0].extend(std::iter::from_fn(|| roots.next_if(|(_, step, _)| step.rank() == wave)));
             for (before, step, object) in std::mem::take(&mut weaker[strength as usize]) {
                 queue.extend(self.reach(before, step, strength, object));
             }
-            weaker[0] = std::mem::take(&mut of_the_vm);
+
             while let Some(index) = queue.pop_front() {
                 self.edges(index, &mut edges);
                 for (step, needs, target) in edges.drain(..) {

@@ -15,6 +15,7 @@ pub use self::paths::root_paths;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
+use tenure_options::say;
 use tenure_runtime::{Observer, Thread, vm};
 
 /// Where tools look, whatever `java.io.tmpdir` says.
@@ -52,14 +53,14 @@ pub(crate) fn out_of_memory(thread: &mut Thread, message: &str) {
         if path.is_dir() || flags.heap_dump_path.is_empty() {
             path.push(format!("java_pid{pid}.hprof"));
         }
-        println!("java.lang.OutOfMemoryError: {message}");
+        say!("java.lang.OutOfMemoryError: {message}");
         print!("{}", hprof::dump_and_report(thread, &path, false, false));
     }
     if !flags.on_out_of_memory_error.is_empty() {
         let command = flags.on_out_of_memory_error.replace("%p", &pid);
-        println!("#\n# java.lang.OutOfMemoryError: {message}\n#   Executing /bin/sh -c \"{command}\"...");
+        say!("#\n# java.lang.OutOfMemoryError: {message}\n#   Executing /bin/sh -c \"{command}\"...");
         if let Err(error) = thread.blocking(|| std::process::Command::new("/bin/sh").args(["-c", &command]).status()) {
-            println!("#   It could not be started: {error}");
+            say!("#   It could not be started: {error}");
         }
     }
 }

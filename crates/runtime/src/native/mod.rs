@@ -22,8 +22,8 @@ pub(crate) struct Binding {
     builtin: OnceLock<Option<Builtin>>,
     /// The C function, or zero.
     function: AtomicUsize,
- /// The kinds of its arguments, so that no call has to parse the descriptor.
- kinds: AtomicPtr<Kind>,
+    /// The kinds of its arguments, so that no call has to parse the descriptor.
+    kinds: AtomicPtr<Kind>,
 }
 
 impl Method {
@@ -70,13 +70,16 @@ pub unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: *mut
         }
     };
     thread.native_argument_count = method.argument_count;
- thread.scope(|thread| {
- if !method.access.is_synchronized() {
+    thread.scope(|thread| {
+        if !method.access.is_synchronized() {
             return run(thread);
         }
-        // SAFETY: the first argument of an instance method is a root, and is not null.
-        let monitor =
-            if method.is_static() { method.class().mirror() } else { unsafe { Handle::read(thread, arguments) }? };
+        let monitor = if method.is_static() {
+            method.class().mirror()
+        } else {
+            // SAFETY: the first argument of an instance method is a root, and is not null.
+            unsafe { Handle::read(thread, arguments) }?
+        };
         thread.synchronized(monitor, run)
     })
 }

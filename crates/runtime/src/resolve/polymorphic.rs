@@ -21,9 +21,12 @@ impl Class {
     }
 }
 
+/// A primitive, or none for `linkToNative`, and an erased descriptor.
+type Form = (Option<Intrinsic>, Vec<u8>);
+
 /// One method for each primitive and each erased descriptor.
 #[derive(Default)]
-pub(crate) struct Intrinsics(Mutex<FxHashMap<(Option<Intrinsic>, Vec<u8>), &'static Method>>);
+pub(crate) struct Intrinsics(Mutex<FxHashMap<Form, &'static Method>>);
 
 impl Intrinsics {
     /// If `declared` is one of the primitives, the form of it that takes `descriptor`.

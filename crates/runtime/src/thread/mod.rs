@@ -50,8 +50,8 @@ pub struct Thread {
     pub boundary: Option<&'static crate::Method>,
     /// What the instruction that a virtual thread is resuming at was waiting for.
     pub ticket: Option<Box<Ticket>>,
- /// Of the native method that was entered last. A builtin that serves many descriptors reads it first.
- pub native_argument_count: u16,
+    /// Of the native method that was entered last. A builtin that serves many descriptors reads it first.
+    pub native_argument_count: u16,
     pub lock_stack: LockStack,
     /// The engine's own state. It starts as zeroes.
     pub engine: [usize; 16],

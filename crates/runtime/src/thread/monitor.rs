@@ -261,16 +261,27 @@ impl Thread {
         let mut locked = self.queues_of(object);
         self.change_lock(object, &[CONTENDED], FREE);
         let entering = &mut locked.queues().entering;
-        if let Some(next) = self.take_first(entering, object) {
-            let news = if entering.is_empty() { WOKEN_ALONE } else { WOKEN_WITH_OTHERS_QUEUED };
+        let first = self.take_first(entering, object);
+        // An unmounted thread may find no carrier, if those behind it have pinned them all. So one of those goes too.
+        let is_rival = |waiter: &Waiter| !waiter.is_unmounted && self.same(waiter.object, object);
+        let rival = first
+            .as_ref()
+            .filter(|first| first.is_unmounted)
+            .and_then(|_| entering.remove(entering.iter().position(is_rival)?));
+        let news = if entering.is_empty() { WOKEN_ALONE } else { WOKEN_WITH_OTHERS_QUEUED };
+        let woken = [first, rival].map(|waiter| {
+            let waiter = waiter?;
             // The waiter's handles may go as soon as it has the news.
             let unmounted =
-                next.unmounter().zip(next.java_thread).map(|(it, object)| (it, self.handle(self.get(object))));
-            next.peer.dequeued.store(news, Release);
-            drop(locked);
+                waiter.unmounter().zip(waiter.java_thread).map(|(it, object)| (it, self.handle(self.get(object))));
+            waiter.peer.dequeued.store(news, Release);
+            Some((waiter.peer, unmounted))
+        });
+        drop(locked);
+        for (peer, unmounted) in woken.into_iter().flatten() {
             match unmounted {
                 Some((unmounter, virtual_thread)) => unmounter.unblock(self, virtual_thread),
-                None => next.peer.wake(),
+                None => peer.wake(),
             }
         }
     }

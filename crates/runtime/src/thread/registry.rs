@@ -106,7 +106,7 @@ impl Thread {
             scoped_value_cache: Cell::new(None),
             boundary: None,
             ticket: None,
- native_argument_count: 0,
+            native_argument_count: 0,
             lock_stack: LockStack::new(),
             engine: [0; _],
             jni_functions: vm().library.jni_functions(),

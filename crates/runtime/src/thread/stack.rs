@@ -36,6 +36,12 @@ pub(super) fn limit(size: usize) -> usize {
 impl Thread {
     /// Guards a recursion in the runtime whose depth a program controls.
     pub fn check_stack(&mut self) -> Result<()> {
-        if pointer() < self.stack_limit { Err(self.throw_stack_overflow()) } else { Ok(()) }
+        self.reserve_stack(0)
+    }
+
+    /// Throws `StackOverflowError` now, unless Java frames could take `bytes` more.
+    #[inline]
+    pub fn reserve_stack(&mut self, bytes: usize) -> Result<()> {
+        if pointer() < self.stack_limit + bytes { Err(self.throw_stack_overflow()) } else { Ok(()) }
     }
 }

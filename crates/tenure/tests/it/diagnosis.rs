@@ -122,9 +122,13 @@ fn a_cut_or_rotated_record_is_read_as_far_as_it_goes() {
 fn bad_input_is_named() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let newer = br#"{"type":"start","format":"tenure-gc-record","version":99}"#;
-    for (contents, complaint) in
-        [(&b"\n"[..], "is empty"), (newer, "version 99"), (b"\xca\xfe\xba\xbe\0\0", "neither a GC record")]
-    {
+    for (contents, complaint) in [
+        (&b"\n"[..], "is empty"),
+        (newer, "version 99"),
+        (b"\x1f\x8b\x08", "gunzip"),
+        (b"[0.01s][info][gc] Using Shenandoah", "a log of Shenandoah"),
+        (b"\xca\xfe\xba\xbe\0\0", "neither a GC record"),
+    ] {
         fs::write(&file, contents).unwrap();
         run(tenure_gc().arg("explain").arg(file.path())).exits(1).mentions(complaint);
     }
@@ -171,6 +175,25 @@ fn running_out_of_memory_is_explained_at_once() {
         .exits(3)
         .mentions("1. leak")
         .mentions("static UploadService$Parts.toCleanUp");
+
+    // Each is diagnosed alike at the error and at the exit, though the data has gone by then.
+    for (fault, cause) in
+        [("map", "leak"), ("array", "heap-too-small"), ("limit", "large-objects"), ("direct", "direct-buffers")]
+    {
+        let outcome = run(tenure()
+            .args(["-Xmx32m", "-XX:+ExplainGC", "-cp"])
+            .arg(build("exhaustion", &[]))
+            .args(["Exhaust", fault]));
+        let counts =
+            [format!("1. {cause}:"), format!("Exhaust.{fault}:")].map(|text| outcome.err.matches(&text).count());
+        outcome.exits(1).check(counts[0] == 2 && counts[1] >= 2, "the cause and the site, twice");
+    }
+    let full = || fs::File::create("/dev/full").unwrap();
+    let mut unheard = tenure();
+    unheard
+        .args(["-Xmx32m", "-XX:PermSize=1m", "-XX:+ExplainGC", "-XX:+ExitOnOutOfMemoryError", "-cp"])
+        .arg(build("exhaustion", &[]));
+    assert_eq!(unheard.args(["Exhaust", "array"]).stdout(full()).stderr(full()).status().unwrap().code(), Some(3));
 }
 
 fn the_report_shows_names_as_text() {

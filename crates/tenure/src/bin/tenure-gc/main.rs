@@ -13,6 +13,7 @@ use tenure_insight::diagnosis::History;
 use tenure_insight::record::{self, Entry};
 use tenure_insight::report::Report;
 use tenure_insight::tuning::Goal;
+use tenure_options::warn;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -65,7 +66,7 @@ fn main() -> ExitCode {
         Err(error)
             if error.downcast_ref::<std::io::Error>().is_none_or(|it| it.kind() != std::io::ErrorKind::BrokenPipe) =>
         {
-            eprintln!("tenure-gc: {error}");
+            warn!("tenure-gc: {error}");
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use tenure_insight::diagnosis::{Bytes, Cause, History};
 use tenure_insight::tuning::{Goal, candidates};
+use tenure_options::warn;
 
 use crate::Result;
 
@@ -144,11 +145,11 @@ fn measure(
 }
 
 pub fn tune(goal: Goal, most_runs: usize, arguments: &[OsString]) -> Result<Outcome> {
-    eprintln!("The program will run at most {most_runs} times, with no input, and its output will be discarded.");
-    eprintln!("[1/{most_runs}] as given");
+    warn!("The program will run at most {most_runs} times, with no input, and its output will be discarded.");
+    warn!("[1/{most_runs}] as given");
     let (before, history) = measure(arguments, &[], Duration::MAX)?
         .map_err(|how| format!("the program fails as given, so there is nothing to tune: {how}"))?;
-    eprintln!("      {before}");
+    warn!("      {before}");
 
     let findings = history.diagnose().findings;
     let keeps_limit =
@@ -172,11 +173,11 @@ pub fn tune(goal: Goal, most_runs: usize, arguments: &[OsString]) -> Result<Outc
         Outcome { flags: Vec::new(), verdict: String::new(), before, after: before, runs: trials.len() + 1 };
     let mut to_beat = before.cost(goal, &before) * WORTHWHILE;
     for (flags, number) in trials.into_iter().zip(2..) {
-        eprintln!("[{number}/{}] {}", outcome.runs, flags.join(" "));
+        warn!("[{number}/{}] {}", outcome.runs, flags.join(" "));
         match measure(arguments, &flags, limit)? {
-            Err(how) => eprintln!("      failed: {}", how.lines().next().unwrap_or_default()),
+            Err(how) => warn!("      failed: {}", how.lines().next().unwrap_or_default()),
             Ok((after, _)) => {
-                eprintln!("      {after}");
+                warn!("      {after}");
                 if after.cost(goal, &before) < to_beat {
                     (to_beat, outcome.flags, outcome.after) = (after.cost(goal, &before), flags, after);
                 }

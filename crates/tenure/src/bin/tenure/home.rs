@@ -8,7 +8,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{fs, io};
 
-use tenure_options::{Jdk, Tool};
+use tenure_options::{Jdk, Tool, say};
 
 use crate::Failure;
 
@@ -68,7 +68,7 @@ pub fn make(home: &Path, jdk: &Jdk) -> Result<(), Failure> {
         .into());
     }
     fill(home, installed).map_err(|error| format!("{} cannot be made: {error}", home.display()))?;
-    println!("Made {}. Set JAVA_HOME to it to run on Tenure.", home.display());
+    say!("Made {}. Set JAVA_HOME to it to run on Tenure.", home.display());
     Ok(())
 }
 

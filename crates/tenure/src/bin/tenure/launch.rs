@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use tenure_options::{Launch, Report, Stream, Target};
+use tenure_options::{Launch, Report, Stream, Target, warn};
 use tenure_runtime::known::boot_class;
 use tenure_runtime::{Handle, Result, Thread, Value, args, known, vm};
 
@@ -11,7 +11,7 @@ use tenure_runtime::{Handle, Result, Thread, Value, args, known, vm};
 pub fn run(thread: &'static mut Thread, launch: &Launch) -> i32 {
     let status = thread.scope(|thread| {
         perform(thread, launch).unwrap_or_else(|_| {
-            eprintln!("Error: A JNI error has occurred, please check your installation and try again");
+            warn!("Error: A JNI error has occurred, please check your installation and try again");
             let _always_ok = tenure_jdk::jni::describe_exception(thread);
             1
         })
@@ -20,7 +20,7 @@ pub fn run(thread: &'static mut Thread, launch: &Launch) -> i32 {
     tenure_jdk::detach_thread(thread);
     match tenure_jdk::attach_thread(Some("DestroyJavaVM"), None, false) {
         Some(thread) => tenure_jdk::destroy_vm(thread),
-        None => eprintln!("Error: No memory is left to wait for other threads or to run shutdown hooks"),
+        None => warn!("Error: No memory is left to wait for other threads or to run shutdown hooks"),
     }
     status
 }

@@ -6,7 +6,7 @@ mod launch;
 use std::io::Write;
 use std::process::ExitCode;
 
-use tenure_options::{Command, Host, Jdk, Report, Stream, flags};
+use tenure_options::{Command, Host, Jdk, Report, Stream, flags, warn};
 use tenure_runtime::Thread;
 
 type Failure = Box<dyn std::error::Error>;
@@ -16,7 +16,7 @@ const EXTRA_HELP: &str = include_str!("help_extra.txt");
 
 fn main() -> ExitCode {
     run().unwrap_or_else(|failure| {
-        eprintln!("Error: {failure}");
+        warn!("Error: {failure}");
         ExitCode::FAILURE
     })
 }
@@ -29,7 +29,7 @@ fn run() -> Result<ExitCode, Failure> {
         Some(tool) => Command::for_tool(tool, arguments, &host)?,
         None => Command::parse(arguments, &host)?,
     };
-    command.notes.iter().for_each(|note| eprintln!("{note}"));
+    command.notes.iter().for_each(|note| warn!("{note}"));
     let find_jdk = || Jdk::find(command.jdk.as_deref(), &host);
     if let Some(folder) = &command.make_home {
         return home::make(folder, &find_jdk()?).map(|()| ExitCode::SUCCESS);
@@ -51,7 +51,7 @@ fn run() -> Result<ExitCode, Failure> {
     let main = Thread::spawn("main", options.flags.thread_stack_bytes(), move || {
         let status = tenure::start(options).map_or_else(
             |message| {
-                eprintln!("{message}");
+                warn!("{message}");
                 1
             },
             |thread| launch::run(thread, &command.launch),
