@@ -41,6 +41,28 @@ pub(crate) fn call_instruction(address: usize, target: usize) -> [u8; CALL_BYTES
     [0xe8, a, b, c, d]
 }
 
+/// `call [rdi]`, padded with prefixes to the length of a direct call.
+pub const CALL_THROUGH_METHOD: [u8; CALL_BYTES] = [0x2e, 0x2e, 0xff, 0x57, offset_of!(Method, entry) as u8];
+
+/// A store within one such block is seen whole, by instruction fetch too.
+const FETCH_BYTES: usize = 32;
+
+pub(crate) fn can_rewrite_call(address: usize) -> bool {
+    address % FETCH_BYTES + CALL_BYTES <= FETCH_BYTES
+}
+
+/// # Safety
+/// There is a call at `address`, of which [`can_rewrite_call`] holds, and no other thread writes the code meanwhile.
+pub(crate) unsafe fn rewrite_call(address: usize, instruction: [u8; CALL_BYTES]) {
+    let start = address.min(address / FETCH_BYTES * FETCH_BYTES + FETCH_BYTES - 8);
+    // SAFETY: the word is in the call's block, which is in the same code.
+    unsafe {
+        let mut word = std::ptr::with_exposed_provenance::<[u8; 8]>(start).read();
+        word[address - start..][..CALL_BYTES].copy_from_slice(&instruction);
+        std::arch::asm!("mov [{}], {}", in(reg) start, in(reg) u64::from_le_bytes(word), options(nostack, preserves_flags));
+    }
+}
+
 /// A jump to anywhere that changes no register.
 pub fn far_jump(target: usize) -> Vec<u8> {
     [&[0xff, 0x25, 0, 0, 0, 0][..], &target.to_le_bytes()].concat()

@@ -157,12 +157,15 @@ pub fn install(body: &'static Body, bytes: &[u8], layout: Layout) -> Result<&'st
     let code = Box::into_raw(Box::new(code));
     cache.map[first..][..count].iter().for_each(|entry| entry.store(code, Ordering::Release));
     // SAFETY: it lives until `free`.
-    Ok(unsafe { &*code })
+    let code = unsafe { &*code };
+    super::links::add(code);
+    Ok(code)
 }
 
 /// # Safety
 /// The code has no frame, nothing will enter it, and no reference to it is used again.
 pub unsafe fn free(code: &'static Code) {
+    super::links::remove(code);
     let (cache, count) = (cache(), granules(code.size));
     let first = (code.start - cache.start) / GRANULE;
     let owned = cache.map[first].load(Ordering::Relaxed);

@@ -6,6 +6,7 @@
 pub mod cache;
 pub(crate) mod deopt;
 mod faults;
+pub mod links;
 pub(crate) mod transfer;
 
 use std::ops::Range;
@@ -13,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering};
 
 use tenure_classfile::descriptor::Kind;
 use tenure_heap::{RootSlot, ShapeId};
-use tenure_runtime::{Class, Result, Thread};
+use tenure_runtime::{Class, Method, Result, Thread};
 
 use crate::arch::{self, NativeFrame};
 use crate::form::{Body, Mishap, Register};
@@ -156,6 +157,8 @@ pub struct Layout {
     pub roots: Vec<Location>,
     pub objects: Vec<VirtualObject>,
     pub constants: Vec<u64>,
+    /// The offset of each [`arch::CALL_THROUGH_METHOD`] whose method is always the same.
+    pub calls: Vec<(u32, &'static Method)>,
     /// The classes that the code refers to, where they can be unloaded. Its frames keep them loaded.
     pub classes: Vec<ShapeId>,
 }
@@ -217,6 +220,7 @@ impl Code {
     /// The world is stopped, and nothing will enter the code again.
     pub unsafe fn invalidate(&self) {
         self.is_invalid.store(true, Ordering::Relaxed);
+        links::remove(self);
         for site in self.layout.sites.iter().filter(|site| site.is_returned_to()) {
             let address = self.start + site.offset as usize;
             let call = arch::call_instruction(address, cache::invalidation_stub());

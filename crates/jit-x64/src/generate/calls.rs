@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use tenure_classfile::descriptor::Kind;
 use tenure_engine::Context;
-use tenure_engine::arch::REGISTER_ARGUMENTS;
+use tenure_engine::arch::{CALL_THROUGH_METHOD, REGISTER_ARGUMENTS};
 use tenure_engine::compiled::{self, Helper, Location, Resume};
 use tenure_engine::form::Mishap;
 use tenure_jit::helpers;
@@ -20,7 +20,7 @@ use crate::asm::{Alu, LEA, Mem, R8, R9, RAX, RBP, RCX, RDI, RDX, RSI, RSP, Reg, 
 pub const JAVA_ARGUMENTS: [Reg; 1 + REGISTER_ARGUMENTS] = [RDI, RSI, RDX, RCX, R8, R9];
 
 pub fn clobbers_registers(op: Op) -> bool {
-    matches!(op, Op::Call | Op::Native(_) | Op::Prepare(_) | Op::Perform(_) | Op::Leaf(..))
+    matches!(op, Op::Call(_) | Op::Native(_) | Op::Prepare(_) | Op::Perform(_) | Op::Leaf(..))
 }
 
 /// What a slow path passes to a helper.
@@ -126,11 +126,17 @@ impl Generator<'_> {
         }
     }
 
-    pub(super) fn call_java(&mut self, value: Value, node: &Node) {
+    pub(super) fn call_java(&mut self, value: Value, method: Option<&'static Method>, node: &Node) {
         self.outgoing_words = self.outgoing_words.max(node.inputs.len().saturating_sub(JAVA_ARGUMENTS.len()) as u32);
         let on_stack = (0..).map(|index| Place::Memory(RSP.at(8 * index)));
         self.pass(node, !0, JAVA_ARGUMENTS.into_iter().map(Place::Register).chain(on_stack));
-        self.asm.call_indirect(RDI.at(offset_of!(Method, entry) as i32));
+        match method {
+            Some(method) => {
+                self.known_calls.push((self.asm.mark(), method));
+                self.asm.raw(&CALL_THROUGH_METHOD);
+            }
+            None => self.asm.call_indirect(RDI.at(offset_of!(Method, entry) as i32)),
+        }
         self.site(node, Resume::WithResult, false, &[]);
         self.receive(value);
     }

@@ -36,7 +36,7 @@ impl Generator<'_> {
         for &block in self.order.blocks.iter().rev() {
             for node in graph[block].nodes.iter().rev().map(|&node| &graph[node]) {
                 let wanted: &[Reg] = match node.op {
-                    Op::Call => &JAVA_ARGUMENTS,
+                    Op::Call(_) => &JAVA_ARGUMENTS,
                     Op::Return => &[RAX],
                     _ => continue,
                 };

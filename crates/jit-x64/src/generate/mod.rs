@@ -20,7 +20,7 @@ use tenure_engine::compiled::{self, LARGEST_FRAME, Layout, Resume, Unwind};
 use tenure_heap::{Barriers, Mutator};
 use tenure_jit::Job;
 use tenure_jit::ir::{BlockId, Graph, Node, Op, Order, SiteWriter, Value};
-use tenure_runtime::{Thread, known};
+use tenure_runtime::{Method, Thread, known};
 
 use self::registers::{Assignment, Registers};
 pub use self::vectors::lanes;
@@ -72,6 +72,7 @@ struct Generator<'a> {
     exits: Vec<Assignment>,
     sites: SiteWriter<'a>,
     pending_sites: Vec<PendingSite>,
+    known_calls: Vec<(Label, &'static Method)>,
     /// The jumps to the engine's stubs that have been asked for, by target.
     trampolines: Vec<(usize, Label)>,
     constants: Vec<(u128, Label)>,
@@ -100,6 +101,7 @@ pub fn generate(cpu: X64, barriers: Barriers, graph: &Graph, order: &Order, job:
         exits: vec![Assignment::default(); graph.blocks.len()],
         sites: SiteWriter::new(graph),
         pending_sites: Vec::new(),
+        known_calls: Vec::new(),
         trampolines: Vec::new(),
         constants: Vec::new(),
         returns: Vec::new(),
@@ -108,7 +110,7 @@ pub fn generate(cpu: X64, barriers: Barriers, graph: &Graph, order: &Order, job:
     };
     generator.choose_preferences();
     order.blocks.iter().for_each(|&block| generator.generate_block(block));
-    generator.frame(job, nodes().any(|node| matches!(node.op, Op::Call | Op::Native(_))))?;
+    generator.frame(job, nodes().any(|node| matches!(node.op, Op::Call(_) | Op::Native(_))))?;
     Some(generator.finish())
 }
 
@@ -207,7 +209,7 @@ impl Generator<'_> {
             Op::MonitorExit => self.unlock(node),
             Op::Poll => self.poll(node),
             Op::InterfaceMethod(method) => self.interface_method(value, method, node),
-            Op::Call => self.call_java(value, node),
+            Op::Call(method) => self.call_java(value, method, node),
             Op::Native(method) => self.call_native(value, method, node),
             Op::Prepare(routine) => self.call_routine(value, routine, node, Resume::Again),
             Op::Perform(routine) => self.call_routine(value, routine, node, Resume::WithReply),
@@ -302,7 +304,8 @@ impl Generator<'_> {
             site.offset = linked.offset(pending.place) + u32::from(pending.faults) * compiled::FAULT_SITE_OFFSET;
             site.unwind = pending.landing.map_or(site.unwind, |landing| Unwind::Land(linked.offset(landing)));
         }
-        (linked.bytes, self.sites.finish())
+        let calls = self.known_calls.into_iter().map(|(place, method)| (linked.offset(place), method)).collect();
+        (linked.bytes, Layout { calls, ..self.sites.finish() })
     }
 }
 

@@ -209,7 +209,7 @@ impl Builder<'_, '_> {
         self.call_address(target, method, arguments, exits)
     }
 
-    /// Calls the method at `target`, which returns what `like` does.
+    /// Calls the method at `target`, which returns what `like` does, and is `like` if it is a constant.
     fn call_address(
         &mut self,
         target: Value,
@@ -218,7 +218,7 @@ impl Builder<'_, '_> {
         exits: &mut Exits,
     ) -> Option<()> {
         let inputs: Inputs = std::iter::once(target).chain(arguments.iter().copied()).collect();
-        self.finish_with(Op::Call, like, &inputs, exits)
+        self.finish_with(Op::Call(self.ssa.graph.bits(target).map(|_| like)), like, &inputs, exits)
     }
 
     fn call_native(&mut self, arguments: &[Value], exits: &mut Exits) -> Option<()> {

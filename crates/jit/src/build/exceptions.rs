@@ -2,24 +2,71 @@
 //!
 //! An instruction that has never thrown gets no such paths: if it does, the interpreter takes over and remembers.
 
+use tenure_classfile::Name;
 use tenure_classfile::descriptor::Kind;
 use tenure_engine::compiled::Helper;
-use tenure_engine::form::{Mishap, Moment};
-use tenure_runtime::resolve;
+use tenure_engine::form::{Body, Mishap, Moment, Op as Bytecode};
+use tenure_runtime::{Class, resolve, vm};
 
-use super::Builder;
 use super::control::RARELY;
+use super::{Builder, Scope};
 use crate::helpers;
 use crate::ir::{Node, Null, Op, Routine, State, StateId, Value};
 use crate::simplify::Question;
 
+/// What a failed check throws: the class, and the helper that makes one with its message and its stack trace.
+#[derive(Clone, Copy)]
+pub(super) struct Failure(&'static str, Helper);
+
+impl Failure {
+    const NULL_POINTER: Failure = Failure("java/lang/NullPointerException", helpers::throw_null_pointer);
+    pub const DIVISION: Failure = Failure("java/lang/ArithmeticException", helpers::throw_division_by_zero);
+    pub const BOUNDS: Failure = Failure("java/lang/ArrayIndexOutOfBoundsException", helpers::throw_out_of_bounds);
+    pub const CAST: Failure = Failure("java/lang/ClassCastException", helpers::throw_class_cast);
+    pub const STORE: Failure = Failure("java/lang/ArrayStoreException", helpers::throw_array_store);
+}
+
+/// Whether the handler at `index` does anything with its exception but put it in a variable that is never read.
+fn looks_at_exception(body: &Body, index: u32) -> bool {
+    let (first, is_live) =
+        (&body.insts[index as usize], |index, register| body.live(index, Moment::Before).kind(register).is_some());
+    if first.op() == Bytecode::Move && first.b == body.exception_register {
+        return is_live(index + 1, first.a) || is_live(index + 1, first.b);
+    }
+    is_live(index, body.exception_register)
+}
+
 impl Builder<'_, '_> {
-    /// Unless the question holds, `thrower` is called with `arguments`.
-    pub(super) fn check(&mut self, question: Question, thrower: Helper, arguments: &[Value]) -> Option<()> {
+    /// Whether an exception of this class, thrown here, would be caught in these frames and dropped.
+    fn is_dropped(&self, class: &'static Class) -> bool {
+        for Scope { body, index, .. } in std::iter::once(&self.scope).chain(self.outer.iter().rev()) {
+            for catch in body.catches(*index) {
+                match resolve::peek_class(body.method.class(), catch.class) {
+                    None if catch.class != 0 => return false,
+                    Some(caught) if !class.is_subtype_of(caught) => {}
+                    _ => return !looks_at_exception(body, catch.target),
+                }
+            }
+        }
+        false
+    }
+
+    /// Unless the question holds, the failure's helper is called with `arguments`.
+    pub(super) fn check(
+        &mut self,
+        question: Question,
+        Failure(name, thrower): Failure,
+        arguments: &[Value],
+    ) -> Option<()> {
         if !self.origin().had(Mishap::Threw) {
             return self.guard(question, None);
         }
         self.when(question.negated(), RARELY, |this| {
+            // A blank instance finds the same handler.
+            if let Some(class) = vm().boot_loader.find(Name::new(name)).filter(|&class| this.is_dropped(class)) {
+                let blank = this.allocate(Op::New(class), &[]);
+                return this.throw(blank);
+            }
             let state = this.state(Moment::During);
             this.allow_allocation();
             this.attempt(Node::new(Op::Perform(Routine::of(thrower)), Kind::Void, arguments).with_state(state));
@@ -30,7 +77,7 @@ impl Builder<'_, '_> {
 
     pub(super) fn non_null(&mut self, object: Value) -> Option<Value> {
         let question = self.is_non_null(object);
-        self.check(question, helpers::throw_null_pointer, &[]).map(|()| object)
+        self.check(question, Failure::NULL_POINTER, &[]).map(|()| object)
     }
 
     /// Adds a call, and a path from it to the handlers if it has been known to throw.

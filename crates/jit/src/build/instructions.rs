@@ -6,9 +6,10 @@ use tenure_heap::RootSlot;
 use tenure_runtime::resolve::{self, Loadable};
 
 use super::Builder;
+use super::exceptions::Failure;
 use crate::ir::{Binary, Effects, Op, Relation, Unary, Value};
+use crate::leaves;
 use crate::simplify::Question;
-use crate::{helpers, leaves};
 
 fn binary_of(op: B) -> Option<Binary> {
     Some(match op {
@@ -106,7 +107,7 @@ impl Builder<'_, '_> {
             let right = if is_immediate { self.ssa.graph.int(inst.payload() as i32) } else { self.get(inst.c) };
             if op.can_throw() {
                 let is_not_zero = self.compare_with(right, Relation::NOT_EQUAL, 0);
-                self.check(is_not_zero, helpers::throw_division_by_zero, &[])?;
+                self.check(is_not_zero, Failure::DIVISION, &[])?;
             }
             return Some(self.ssa.binary(binary, self.get(inst.b), right));
         }

@@ -12,6 +12,7 @@ use tenure_runtime::{Class, Field, known};
 
 use super::Builder;
 use super::control::RARELY;
+use super::exceptions::Failure;
 use crate::ir::{Access, Alias, Binary, Effects, Node, Null, Op, Relation, Routine, Value};
 use crate::simplify::Question;
 use crate::{helpers, leaves};
@@ -108,7 +109,7 @@ impl Builder<'_, '_> {
     pub(super) fn element(&mut self, inst: &Inst) -> Option<(Value, Value)> {
         let (array, index) = (self.non_null(self.get(inst.b))?, self.get(inst.c));
         let length = self.ssa.op(Op::ArrayLength, Kind::Int, &[array]);
-        self.check(Question::compare(index, Relation::BELOW, length), helpers::throw_out_of_bounds, &[index, length])?;
+        self.check(Question::compare(index, Relation::BELOW, length), Failure::BOUNDS, &[index, length])?;
         Some((array, index))
     }
 
@@ -139,11 +140,7 @@ impl Builder<'_, '_> {
         }
         self.guess_class(inst, array, |class| class.is_array())?;
         if let Some(component) = self.ssa.known(array).exact_class().and_then(Class::component) {
-            return self.check(
-                Question::instance(value, component, Null::Passes),
-                helpers::throw_array_store,
-                &[value],
-            );
+            return self.check(Question::instance(value, component, Null::Passes), Failure::STORE, &[value]);
         }
         let (mut fitting, is_non_null) = (Vec::new(), self.is_non_null(value));
         let mut test = || {
@@ -158,7 +155,7 @@ impl Builder<'_, '_> {
             self.only_if(Question::compare(class, Relation::NOT_EQUAL, component), 0.3, &mut fitting)?;
             let fits = self.leaf(leaves::is_subtype as _, Effects::NONE, Kind::Int, &[class, component]);
             let fits = self.compare_with(fits, Relation::NOT_EQUAL, 0);
-            self.check(fits, helpers::throw_array_store, &[value])
+            self.check(fits, Failure::STORE, &[value])
         };
         if test().is_some() {
             fitting.push(self.ssa.block);
@@ -214,7 +211,7 @@ impl Builder<'_, '_> {
     pub(super) fn cast(&mut self, inst: &'static Inst) -> Option<()> {
         let (question, class) = self.type_test(inst, Null::Passes)?;
         let arguments = [self.get(inst.b), self.address_of(class)];
-        self.check(question, helpers::throw_class_cast, &arguments)
+        self.check(question, Failure::CAST, &arguments)
     }
 
     pub(super) fn instance_of(&mut self, inst: &'static Inst) -> Option<Value> {

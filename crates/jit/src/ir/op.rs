@@ -72,8 +72,8 @@ pub enum Op {
     Poll,
     /// `[class id]`: the address of the method that this interface method selects.
     InterfaceMethod(&'static Method),
-    /// `[method, arguments...]`.
-    Call,
+    /// `[method, arguments...]`, and the method if it is a constant.
+    Call(Option<&'static Method>),
     /// The arguments of this native method, whose frame is the innermost of the state.
     Native(&'static Method),
     /// Up to three arguments. The instruction starts over if the frame is deoptimised meanwhile.
@@ -143,7 +143,7 @@ impl Op {
             Op::Store(access) => Effects::of(access.alias),
             Op::Leaf(_, effects) => effects,
             Op::CompareExchange(_) | Op::Swap(_) | Op::FetchAdd(_) | Op::Fence(_) | Op::MonitorEnter => Effects::ALL,
-            Op::Call | Op::Native(_) | Op::Vector(_) | Op::Prepare(_) | Op::Perform(_) => Effects::ALL,
+            Op::Call(_) | Op::Native(_) | Op::Vector(_) | Op::Prepare(_) | Op::Perform(_) => Effects::ALL,
             _ => Effects::NONE,
         }
     }

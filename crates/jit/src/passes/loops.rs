@@ -13,7 +13,7 @@ use crate::ir::{Binary, BlockId, Condition, Graph, Loop, Node, Op, Order, Relati
 const LEAST_SHARE: f32 = 0.2;
 
 /// A test of the whole range takes several instructions, which so many trips repay.
-const TRIPS_FOR_A_RANGE_TEST: f32 = 4.0;
+const TRIPS_FOR_A_RANGE_TEST: f32 = 7.0;
 
 /// An `int` that moves by a constant on each trip, and is compared with a limit before it does.
 pub struct Counter {

@@ -47,7 +47,10 @@ pub fn run(
         if select::run(graph, &order) {
             order = settle("selecting", graph, None);
         }
-        vectorize::run(graph, &order, backend);
+        if vectorize::run(graph, &order, backend) {
+            order = settle("vectorizing", graph, Some(&order));
+            tidy::remove_dead_nodes(graph, &order);
+        }
     }
     inspect("tidying", graph, &order);
     order

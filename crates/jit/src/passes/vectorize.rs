@@ -24,10 +24,15 @@ struct Translation<'a> {
     steps: FxHashMap<Value, usize>,
 }
 
-pub fn run(graph: &mut Graph, order: &Order, backend: &dyn Backend) {
-    for cycle in order.loops.iter().filter(|cycle| cycle.is_innermost) {
-        vectorize(graph, order, cycle, backend);
-    }
+/// Returns whether any loop was.
+pub fn run(graph: &mut Graph, order: &Order, backend: &dyn Backend) -> bool {
+    order
+        .loops
+        .iter()
+        .filter(|cycle| cycle.is_innermost)
+        .filter_map(|cycle| vectorize(graph, order, cycle, backend))
+        .count()
+        > 0
 }
 
 fn vectorize(graph: &mut Graph, order: &Order, cycle: &Loop, backend: &dyn Backend) -> Option<()> {

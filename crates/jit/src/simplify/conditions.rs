@@ -101,6 +101,9 @@ impl Simplifier<'_, '_> {
                     None => return Err(Question::compare(left, relation, right)),
                 }
             }
+            (Op::Unary(Unary::ZeroExtend), Op::Const(bits @ 0..=0x7fff_ffff)) if is_unsigned(relation) => {
+                Question::compare(node.inputs[0], relation, self.graph.int(bits as i32))
+            }
             (Op::Mirror, Op::Mirror) => Question::compare(node.inputs[0], relation, self.graph[right].inputs[0]),
             (Op::Mirror, Op::Object(slot)) if let Some(class) = self.world.mirrored_class(slot) => {
                 Question::compare(node.inputs[0], relation, self.graph.int(class.id.get() as i32))
@@ -260,6 +263,10 @@ impl Simplifier<'_, '_> {
         }
         self.refine(value, Known::within(low, high));
     }
+}
+
+fn is_unsigned(relation: Relation) -> bool {
+    matches!(relation.and(Relation::NOT_EQUAL), Relation::BELOW | Relation::ABOVE)
 }
 
 fn is_equality(relation: Relation) -> bool {

@@ -4,11 +4,11 @@ use std::fmt;
 use std::fs::File;
 use std::io::Write;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use tenure_engine::compiled::cache::{self, Refusal};
-use tenure_engine::compiled::{Code, Layout, Position};
+use tenure_engine::compiled::{Code, Layout, Position, links};
 use tenure_runtime::{Thread, vm};
 
 use super::{HOT_CALLS, Record, Request, Tier, Tiers};
@@ -106,7 +106,7 @@ impl Tiers {
                     body.countdown.store(countdown, Relaxed);
                 }
                 record.optimized_size.store(if tier == Tier::Optimized { code.size } else { 0 }, Relaxed);
-                body.method.entry.store(code.start, Release);
+                links::set_entry(body.method, code.start);
                 progress.code.replace(code)
             }
         };

@@ -37,6 +37,9 @@ const TRIPS_PER_CALL: u32 = 12;
 /// How many trips one call makes before its loop is compiled to be entered.
 const HOT_TRIPS: f64 = 12_000.0;
 
+/// A method whose loops have been entered so often is optimised whole. Quick code asks twice for each entry.
+const LOOP_ENTRIES: u32 = 5;
+
 /// How many deoptimisations cost about as much as one compilation, quick or optimising.
 const QUICK_TRAPS: f64 = 12.0;
 const OPTIMIZED_TRAPS: f64 = 60.0;
@@ -71,6 +74,8 @@ struct Progress {
     /// The lowest tier at which it has proved too large.
     refused: Option<Tier>,
     recompilations: u32,
+    /// How often a frame has been told of code for its loop.
+    loop_entries: u32,
     /// Trips round its loops since the countdown last showed a call, and the countdown then.
     streak: (u32, i32),
 }
@@ -198,8 +203,17 @@ impl Compiler for Tiers {
     fn loop_is_hot(&'static self, thread: &mut Thread, body: &'static Body, index: u32) -> Option<usize> {
         let record = Record::of(body);
         let entry = || record.progress.lock().loops.iter().find(|it| it.0 == index).map(|it| it.1.start);
-        if let Some(entry) = entry() {
-            return Some(entry);
+        if entry().is_some() {
+            // A frame that comes here has paid for the trips before, which the method's own code would spare it.
+            let mut progress = record.progress.lock();
+            progress.loop_entries = progress.loop_entries.saturating_add(1);
+            let is_due = progress.loop_entries == LOOP_ENTRIES && progress.tier != Some(self.highest);
+            let request =
+                is_due.then(|| self.claim(&mut progress, Request { body, entry: None, tier: self.highest })).flatten();
+            progress.loop_entries -= u32::from(is_due && request.is_none());
+            drop(progress);
+            self.submit(thread, request);
+            return entry();
         }
         let before = body.countdown.load(Relaxed);
         body.countdown.store(before.saturating_sub((LOOP_PERIOD / TRIPS_PER_CALL) as i32), Relaxed);

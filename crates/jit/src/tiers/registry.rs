@@ -3,10 +3,10 @@
 //! Code is *withdrawn* when nothing will enter it again, and *invalid* when its running frames must leave it too. It is
 //! freed once a pause finds it withdrawn and without frames.
 
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tenure_engine::compiled::{self, Code, cache};
+use tenure_engine::compiled::{self, Code, cache, links};
 use tenure_heap::ShapeId;
 use tenure_runtime::{Class, Thread};
 
@@ -40,7 +40,7 @@ impl Progress {
     pub(super) fn withdraw(&mut self, code: &Code, countdown: i32) {
         self.loops.retain(|it| !std::ptr::eq(it.1, code));
         if self.code.take_if(|current| std::ptr::eq(*current, code)).is_some() {
-            code.body.method.entry.store(tenure_engine::interpreter_entry(), Release);
+            links::set_entry(code.body.method, tenure_engine::interpreter_entry());
             code.body.countdown.store(countdown, Relaxed);
         }
     }
