@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tenure_heap::{Cause, Collectors, Config, Heap, MB, Mutator, Obj, Root, RootVisitor, Runtime, Shape, ShapeId};
 
 const NODES: usize = 1 << 21;
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 9;
 const LEFT: usize = 8;
 const RIGHT: usize = 12;
 
@@ -22,15 +22,25 @@ impl Runtime for Bare {
 /// Given a node's number and a random order of all, the numbers of the nodes that it refers to.
 type Graph = fn(usize, &[usize]) -> [Option<usize>; 2];
 
-const GRAPHS: [(&str, Graph); 4] = [
+const GRAPHS: [(&str, Graph); 5] = [
     ("list", |node, _| [Some(node + 1), None]),
-    ("tree", |node, _| [Some(2 * node + 1), Some(2 * node + 2)]),
-    ("subtrees", |node, _| {
-        let height = depth_first_height(node);
-        [(height > 0).then(|| node + 1), (height > 0).then(|| node + (1 << height))]
+    ("levels", |node, _| [Some(2 * node + 1), Some(2 * node + 2)]),
+    ("top-down", |node, _| children(node)),
+    // Children come before their parent, and the first node leads to the last.
+    ("bottom-up", |node, _| match node {
+        0 => [Some(NODES - 1), None],
+        _ => {
+            let [left, right] = children(NODES - 1 - node).map(|child| Some(NODES - 1 - child?));
+            [right, left]
+        }
     }),
     ("shuffled", |node, order| [Some(order[node]), Some(order[(node * 7 + 1) % NODES])]),
 ];
+
+fn children(node: usize) -> [Option<usize>; 2] {
+    let height = depth_first_height(node);
+    [1, 1 << height].map(|distance| (height > 0).then_some(node + distance))
+}
 
 /// The height of a node in a full tree that is numbered depth first.
 fn depth_first_height(mut node: usize) -> u32 {

@@ -107,6 +107,8 @@ settings! {
         object_alignment: usize = 8;
         /// Whether to ask the kernel for transparent huge pages.
         huge_pages: bool = true;
+        /// Whether events carry CPU times, which are slow to read in a process with thousands of threads.
+        cpu_times: bool = false;
         /// Whether to touch all memory as it is committed.
         pretouch: bool = false;
         /// Whether compiled code should test a card before dirtying it.

@@ -218,7 +218,11 @@ fn run_in_background(core: &Core) {
     let word = AtomicU32::new(0);
     core.safepoint.join(Participant::Background(NonNull::from(&word)));
     let driver = Driver { core, plan, word: &word };
-    let timeout = if core.config.collectors.is_cms() { core.config.cms.wait } else { Duration::MAX };
+    let timeout = if core.config.collectors.is_cms() {
+        core.config.cms.wait.max(Duration::from_millis(1))
+    } else {
+        Duration::MAX
+    };
     while driver.sleep(timeout, |status| status.current.is_none()) {
         if let Some(id) = core.cycle.current() {
             driver.run(id);

@@ -146,8 +146,12 @@ impl Tracer for Marker<'_> {
     #[inline(never)]
     fn visit_bulk(&mut self, bulk: Bulk) {
         let Bulk::Elements(elements) = bulk else { unreachable!("roots are queued before marking starts") };
-        let tables = &self.tables;
-        self.backlog.stack.push_slots(elements, |slot| task_for(tables, slot.load()));
+        let (tables, mut latest) = (self.tables, 0);
+        self.backlog.stack.push_slots(elements, |slot| {
+            // An object stays unmarked while it waits, so a row of references to it would each queue it.
+            let narrow = slot.load();
+            (narrow != 0 && std::mem::replace(&mut latest, narrow) != narrow).then(|| task_for(&tables, narrow))?
+        });
     }
 }
 

@@ -5,7 +5,7 @@ use std::os::unix::thread::JoinHandleExt;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::{Address, MB, Span};
+use crate::{Address, Encoding, MB, Span};
 
 pub const CACHE_LINE: usize = 64;
 pub const PAGE: usize = 4096;
@@ -135,6 +135,14 @@ pub fn prefetch(address: Address) {
     let _ = address;
 }
 
+/// The same address, which the compiler cannot tell is the same.
+#[inline(always)]
+pub fn opaque(mut address: Address) -> Address {
+    // SAFETY: there is no instruction.
+    unsafe { std::arch::asm!("/* {} */", inout(reg) address.0, options(pure, nomem, nostack, preserves_flags)) };
+    address
+}
+
 /// Prefetches ahead of a scan that goes up through memory by steps too uneven for the processor to foresee.
 #[derive(Default)]
 pub struct Lookahead(Address);
@@ -169,26 +177,23 @@ pub fn popcount(word: u64) -> usize {
     }
 }
 
-/// Runs a hot loop, which must be inlined here, compiled for x86-64-v3 if the processor is that recent.
+/// Runs a hot loop, which must be inlined here. If the processor and the heap allow, it is a copy compiled for
+/// x86-64-v3 in which the encoding is a constant.
 #[inline(always)]
-pub fn with_best_instructions<S: ?Sized, R>(state: &mut S, body: impl FnOnce(&mut S) -> R) -> R {
-    #[inline(never)]
-    fn plain<S: ?Sized, R>(state: &mut S, body: impl FnOnce(&mut S) -> R) -> R {
-        body(state)
-    }
+pub fn specialised<S, R>(state: &mut S, encoding: Encoding, body: impl FnOnce(&mut S, Encoding) -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
-        #[target_feature(enable = "avx2,bmi1,bmi2")]
-        fn recent<S: ?Sized, R>(state: &mut S, body: impl FnOnce(&mut S) -> R) -> R {
-            body(state)
-        }
         use std::arch::is_x86_feature_detected as has;
-        if has!("avx2") && has!("bmi1") && has!("bmi2") {
+        #[target_feature(enable = "avx2,bmi1,bmi2")]
+        fn recent<S, R>(state: &mut S, body: impl FnOnce(&mut S, Encoding) -> R) -> R {
+            body(state, Encoding::FINEST)
+        }
+        if encoding == Encoding::FINEST && has!("avx2") && has!("bmi1") && has!("bmi2") {
             // SAFETY: the processor has those features.
             return unsafe { recent(state, body) };
         }
     }
-    plain(state, body)
+    body(state, encoding)
 }
 
 pub fn processor_is_supported() -> bool {

@@ -71,12 +71,16 @@ pub(crate) struct Stopwatch {
 }
 
 impl Stopwatch {
+    fn cpu(core: &Core) -> (Duration, Duration) {
+        if core.config.cpu_times { os::cpu_times() } else { Default::default() }
+    }
+
     pub fn start(core: &Core) -> Self {
-        Self { start: core.now(), cpu: os::cpu_times() }
+        Self { start: core.now(), cpu: Self::cpu(core) }
     }
 
     pub fn read(&self, core: &Core) -> Times {
-        let (user, system) = os::cpu_times();
+        let (user, system) = Self::cpu(core);
         let (user, system) = (user.saturating_sub(self.cpu.0), system.saturating_sub(self.cpu.1));
         Times { real: core.now() - self.start, user, system }
     }

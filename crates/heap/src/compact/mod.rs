@@ -52,7 +52,7 @@ impl Forwarder {
 
     /// Updates the references in a chunk's objects and records their new starts. Returns where they will lie.
     #[inline(always)]
-    fn update(&self, chunk: Span) -> Span {
+    fn update(self, chunk: Span) -> Span {
         let tables = self.tables;
         let start = self.new_address(chunk.start);
         let (mut end, mut lookahead) = (start, Lookahead::default());
@@ -176,10 +176,11 @@ impl Compaction {
         let vacated: Vec<_> = chunks.iter().map(|_| AtomicBool::new(false)).collect();
         core.gang.for_each(&mut forwarders, chunks.len(), |forwarder, index| {
             let (chunk, earlier) = (chunks[index], &chunks[..index]);
-            let target = os::with_best_instructions(
+            let target = os::specialised(
                 forwarder,
+                self.tables.encoding,
                 #[inline(always)]
-                |it| it.update(chunk),
+                |it, encoding| Forwarder { tables: it.tables.with_encoding(encoding), ..*it }.update(chunk),
             );
             let overwritten = earlier.partition_point(|other| other.end <= target.start)
                 ..earlier.partition_point(|other| other.start < target.end);

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::buffer::{Buffer, Generation};
 use super::{Geography, Outcome, Shared};
 use crate::address::Slot;
-use crate::os::Lookahead;
+use crate::os::{self, Lookahead};
 use crate::references::{Discovered, Reach};
 use crate::tables::layouts::{self, Form, Layout};
 use crate::tables::remsets::Remsets;
@@ -313,7 +313,18 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     /// Queues the slots under one batch of dirty cards. Referents count as strong, since their holders may be dead.
     #[inline(never)]
     pub fn scan_cards(&mut self, batch: usize) {
-        let (tables, shared) = (self.tables, self.shared);
+        let encoding = self.tables.encoding;
+        os::specialised(
+            self,
+            encoding,
+            #[inline(always)]
+            |it, encoding| it.scan_runs(it.tables.with_encoding(encoding), batch),
+        );
+    }
+
+    #[inline(always)]
+    fn scan_runs(&mut self, tables: Tables, batch: usize) {
+        let shared = self.shared;
         let may_be_dead = !shared.order.unreclaimed.is_empty();
         for run in shared.cards.batch(tables, batch) {
             let (mut lookahead, is_long) = (Lookahead::default(), run.bytes() > 2 * cards::BYTES);
@@ -331,7 +342,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
                     self.scan_plain(&tables, object, object, layout);
                 } else if layout.form == Form::ReferenceArray {
                     self.follow_elements(layouts::elements(object).within(run));
-                } else {
+                } else if layout.form != Form::PrimitiveArray {
                     // No slot may be queued twice, and the rest of this object may be in another run.
                     layout.slots(object, |slot| {
                         if run.contains(slot.0) {

@@ -14,7 +14,7 @@ pub const WORD: usize = 64;
 #[derive(Clone, Copy)]
 pub struct Bitmap {
     table: Table<AtomicU64>,
-    encoding: Encoding,
+    pub(super) encoding: Encoding,
 }
 
 /// The bits of a word below that of `granule`.

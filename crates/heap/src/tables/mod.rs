@@ -16,7 +16,7 @@ use crate::os::{HUGE_PAGE, Mapping};
 use crate::{Address, Encoding, MB, ObjRef, ShapeId, Span, header};
 use bitmap::Bitmap;
 use cards::Cards;
-use layouts::{Layout, Layouts};
+use layouts::{Form, Layout, Layouts};
 use starts::Starts;
 use zones::Zones;
 
@@ -93,6 +93,14 @@ impl Tables {
         })
     }
 
+    /// The same tables, for a loop in which their encoding is a constant.
+    #[inline(always)]
+    pub fn with_encoding(mut self, encoding: Encoding) -> Self {
+        debug_assert_eq!(encoding, self.encoding);
+        (self.encoding, self.starts.encoding, self.bitmap.encoding) = (encoding, encoding, encoding);
+        self
+    }
+
     /// An object's layout and size.
     #[inline(always)]
     pub fn measure<'a>(self, object: ObjRef) -> (&'a Layout, usize) {
@@ -110,10 +118,15 @@ impl Tables {
     /// Calls `visit` for each object and filler that starts in `span`, which begins at one. Returns the end of the last.
     #[inline(always)]
     pub fn walk(self, span: Span, mut visit: impl FnMut(ObjRef, &Layout, usize)) -> Address {
-        let mut next = span.start;
+        let (mut next, mut like, mut layout, mut size) = (span.start, u32::MAX, self.layouts.of(0), 0);
         while next < span.end {
             let object = ObjRef::at(next);
-            let (layout, size) = self.measure(object);
+            // In a row of like objects, the next address does not wait for this one's header and layout.
+            let shape = header::shape(object.header());
+            if shape != like {
+                (layout, size) = self.measure(object);
+                like = if layout.form == Form::Plain { shape } else { u32::MAX };
+            }
             visit(object, layout, size);
             next += size;
         }

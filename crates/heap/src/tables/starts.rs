@@ -10,7 +10,7 @@ use crate::{Address, Encoding, Span};
 #[derive(Clone, Copy)]
 pub struct Starts {
     table: Table<AtomicU32>,
-    encoding: Encoding,
+    pub(super) encoding: Encoding,
 }
 
 impl Starts {

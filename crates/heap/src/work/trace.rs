@@ -165,22 +165,20 @@ fn is_beside(object: Address, latest: Address) -> bool {
 
 #[inline(never)]
 fn run_batch<T: Tracer, const SHARED: bool>(tracer: &mut T) {
-    if tracer.tables().encoding == Encoding::FINEST {
-        os::with_best_instructions(
-            tracer,
-            #[inline(always)]
-            |it| run_tasks::<T, SHARED>(it, Encoding::FINEST),
-        );
-    } else {
-        run_tasks::<T, SHARED>(tracer, tracer.tables().encoding);
-    }
+    let encoding = tracer.tables().encoding;
+    os::specialised(
+        tracer,
+        encoding,
+        #[inline(always)]
+        |it, encoding| run_tasks::<T, SHARED>(it, encoding),
+    );
 }
 
 #[inline(always)]
 fn run_tasks<T: Tracer, const SHARED: bool>(tracer: &mut T, encoding: Encoding) {
-    let tables = Tables { encoding, ..tracer.tables() };
+    let tables = tracer.tables().with_encoding(encoding);
     let mut ring = [(Address(0), Address(0)); RING];
-    let (mut head, mut tail, mut latest) = (0, 0, Address(0));
+    let (mut head, mut tail, mut latest, mut stride) = (0, 0, Address(0), 0);
     tracer.stack().budget = BATCH;
     loop {
         let next;
@@ -195,7 +193,13 @@ fn run_tasks<T: Tracer, const SHARED: bool>(tracer: &mut T, encoding: Encoding) 
             }
             tracer.stack().budget -= 1;
             let (task, target) = (Address(task.0), T::target(encoding, Address(task.0)));
-            if is_beside(target, latest) {
+            let guess = Address(latest.0.wrapping_add(stride));
+            if os::opaque(guess) == target {
+                // The processor predicts this branch, and goes on from the guess before the target is known.
+                prefetch(guess + STREAM_AHEAD);
+                (task, guess)
+            } else if is_beside(target, latest) {
+                stride = target.0.wrapping_sub(latest.0);
                 prefetch(target + STREAM_AHEAD);
                 (task, target)
             } else {

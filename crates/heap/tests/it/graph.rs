@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use tenure_heap::event::Kind;
-use tenure_heap::{Collectors, Config, KB, MB};
+use tenure_heap::{Collectors, Config, MB};
 
 use crate::shadow::Shadow;
 use crate::toy::{Vm, config, element};
@@ -109,12 +109,12 @@ fn a_collection_at_every_few_allocations() {
 /// may still refer to young ones.
 #[test]
 fn promotion_into_space_that_is_still_being_swept() {
-    let config = Config { max_tenuring_threshold: 1, pretenure_threshold: Some(KB), ..config(Collectors::Cms, 32) };
+    let config = Config { max_tenuring_threshold: 1, pretenure_threshold: Some(200), ..config(Collectors::Cms, 32) };
     let vm = Vm::new(Config { explicit_concurrent: true, ..config });
     let mut thread = vm.attach();
     thread.new_instance(0, vm.node);
-    thread.new_array(1, vm.array, 1000).unwrap();
-    (0..1000).for_each(|index| thread.store(1, element(index), 0));
+    thread.new_array(1, vm.array, 50).unwrap();
+    (0..50).for_each(|index| thread.store(1, element(index), 0));
     thread.registers[1] = None;
     vm.toy.delays_sweep.store(true, SeqCst);
     std::thread::scope(|scope| {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tenure_heap::{CmsConfig, Collectors, Config, G1Config, ParallelConfig, Stress};
+use tenure_options::log::Level;
 use tenure_options::{Collector, Flags, Options};
 
 /// Zero leaves the choice to the collector.
@@ -39,6 +40,8 @@ pub(crate) fn heap_config(options: &Options) -> Config {
         },
         object_alignment: flags.object_alignment_in_bytes as usize,
         huge_pages: flags.use_transparent_huge_pages,
+        cpu_times: flags.print_gc_details
+            || options.logs.outputs.iter().any(|it| it.level(&["gc", "cpu"]) <= Level::Info),
         pretouch: flags.always_pre_touch,
         conditional_card_mark: flags.use_cond_card_mark,
         use_tlab: flags.use_tlab,

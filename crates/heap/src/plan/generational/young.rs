@@ -122,7 +122,10 @@ impl Generational {
         pace.add_young(core.now(), outcome.promoted + self.old.take_born());
         let survivors = outcome.survived() + if outcome.overflowed { outcome.promoted } else { 0 };
         self.forecast[0].store(survivors + survivors / 4, Relaxed);
-        self.forecast[1].store(outcome.promoted.max(promoted.mean() as usize) + outcome.survived(), Relaxed);
+        // A full collection in place of the next young one would need no more pages than there are.
+        let is_young_next = promoted.padded(config.promoted_padding.into()) as usize <= self.old.available();
+        let to_old = outcome.promoted.max(promoted.mean() as usize) + outcome.survived() / 2;
+        self.forecast[1].store(if is_young_next { to_old } else { 0 }, Relaxed);
         let held = record.collection.before.pools[Snapshot::SURVIVOR].used;
         let sample =
             Scavenge { survivors, overflowed: outcome.overflowed, held, survived_again: outcome.survived_again() };
