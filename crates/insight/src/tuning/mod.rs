@@ -125,6 +125,8 @@ pub fn candidates(from: &Settings, workload: &Workload, goal: Goal) -> Vec<Vec<S
             Goal::Pause(limit) => forecast.seconds * (forecast.longest / limit).max(1.0).powi(8),
             _ => forecast.seconds,
         };
+        // A few Full GCs can be cheaper than much copying, but only a clear gain is worth their pauses.
+        let cost = |forecast: &Forecast| cost(forecast) * if forecast.fulls > 0.0 { 1.5 } else { 1.0 };
         scored.sort_by(|(one, _), (other, _)| cost(one).total_cmp(&cost(other)));
         // Near twins would only repeat a measurement.
         let mut seen = Vec::new();

@@ -100,8 +100,13 @@ fn stack_effect(instruction: &Instruction<'_>, pool: ConstantPool<'_>) -> (usize
 
 /// Messages leave the package off the two commonest classes.
 fn abbreviated(name: &str) -> &str {
+    name.strip_prefix("java.lang.").filter(|rest| matches!(*rest, "Object" | "String")).unwrap_or(name)
+}
+
+/// In a list of parameters, HotSpot does so for any name that only begins like theirs.
+fn abbreviated_parameter(name: &str) -> &str {
     name.strip_prefix("java.lang.")
-        .filter(|rest| matches!(rest.trim_end_matches("[]"), "Object" | "String"))
+        .filter(|rest| rest.starts_with("Object") || rest.starts_with("String"))
         .unwrap_or(name)
 }
 
@@ -157,7 +162,7 @@ impl Analysis {
             "{}.{}({})",
             self.holder(&member),
             member.name,
-            parameters.split(", ").map(abbreviated).collect::<Vec<_>>().join(", ")
+            parameters.split(", ").map(abbreviated_parameter).collect::<Vec<_>>().join(", ")
         )
     }
 

@@ -50,7 +50,12 @@ impl fmt::Display for Measure {
 impl Measure {
     /// Lower is better.
     fn cost(&self, goal: Goal, first: &Measure) -> f64 {
+        // Curing the Full GCs comes first, unless it costs a tenth of the run.
+        let is_cure = first.full_gcs > 0
+            && self.full_gcs * 10 <= first.full_gcs
+            && self.gc_seconds < first.gc_seconds + first.seconds / 10.0;
         match goal {
+            Goal::Throughput if is_cure => -1.0 / self.gc_seconds.max(1e-9),
             Goal::Throughput => self.gc_seconds,
             Goal::Pause(limit) if self.longest_pause_seconds > limit => 1e9 * self.longest_pause_seconds,
             Goal::Pause(_) => self.gc_seconds,
