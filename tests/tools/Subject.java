@@ -32,6 +32,10 @@ public class Subject {
         URL classes = Subject.class.getProtectionDomain().getCodeSource().getLocation();
         plugin = new URLClassLoader("plugins", new URL[] {classes}, null).loadClass("Subject$Plugin").getConstructor().newInstance();
         Item local = new Item(-2);
+        if (Boolean.getBoolean("full")) {
+            waitWithFullHeap();
+            return;
+        }
         for (List<long[]> hoard = new ArrayList<>(); arguments.length > 0; ) {
             hoard.add(new long[1 << 16]);
         }
@@ -40,6 +44,27 @@ public class Subject {
         System.out.println("ready");
         System.in.read();
         System.out.println(local.number);
+    }
+
+    private static void waitWithFullHeap() throws Exception {
+        byte[] ready = "ready\n".getBytes();
+        java.io.OutputStream out = new java.io.FileOutputStream(java.io.FileDescriptor.out);
+        java.io.InputStream in = new java.io.FileInputStream(java.io.FileDescriptor.in);
+        out.write(ready, 0, in.available());
+        in.read(ready, 0, 0);
+        for (int length = 1 << 16; length > 0; length /= 16) {
+            try {
+                for (Object[] link; ; plugin = link) {
+                    link = new Object[length];
+                    link[0] = plugin;
+                }
+            } catch (OutOfMemoryError e) {
+                continue;
+            }
+        }
+        out.write(ready, 0, ready.length);
+        in.read(ready, 0, 1);
+        plugin = null;
     }
 
     private static void dropCycle() {

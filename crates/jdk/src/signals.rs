@@ -107,21 +107,21 @@ fn dispatch(signal: c_int) {
     if signal == libc::SIGQUIT && tools::attach::answer_signal() {
         return;
     }
-    let is_dispatched = threads::attach_system_thread("Signal Dispatcher").is_some_and(|thread| {
-        let result = thread.scope(|thread| {
-            if signal == libc::SIGQUIT {
-                let dump = management::thread_dump(thread, false)?;
-                let _nowhere_to_complain = thread.blocking(|| std::io::stdout().write_all(dump.as_bytes()));
-                return Ok(());
+    let outcome = threads::serve_request("Signal Dispatcher", |thread| {
+        if signal == libc::SIGQUIT {
+            let mut dump = management::thread_dump(thread, false)?;
+            if vm().options.flags.print_class_histogram {
+                dump += &tools::commands::execute(thread, "GC.class_histogram")?;
             }
-            let class = boot_class(thread, "jdk/internal/misc/Signal")?;
-            thread.call_named(class, "dispatch", "(I)V", args![signal]).map(drop)
-        });
-        thread.exception.set(None);
-        threads::detach_thread(thread);
-        result.is_ok()
+            let _nowhere_to_complain = thread.blocking(|| std::io::stdout().write_all(dump.as_bytes()));
+            return Ok(());
+        }
+        // The library starts a thread for the handler, which needs a parent.
+        thread.java_thread().ok_or(tenure_runtime::Thrown)?;
+        let class = boot_class(thread, "jdk/internal/misc/Signal")?;
+        thread.call_named(class, "dispatch", "(I)V", args![signal]).map(drop)
     });
-    if !is_dispatched {
+    if !matches!(outcome, Some(Ok(()))) {
         warn!("Tenure: warning: there is no memory to handle signal {signal}; the VM may need to be killed");
     }
 }

@@ -189,6 +189,12 @@ impl Options {
         options.vm_arguments =
             arguments.iter().filter(|argument| !is_launchers(argument)).map(|argument| os(argument)).collect();
         options.logs.settle(&mut options.flags, verbose_gc)?;
+        if options.flags.is_given("AutoBoxCacheMax") {
+            options.properties.push((
+                "java.lang.Integer.IntegerCache.high".into(),
+                options.flags.auto_box_cache_max.to_string().into(),
+            ));
+        }
         ergonomics::apply(&mut options, host)?;
         Ok(options)
     }

@@ -80,5 +80,12 @@ fn report(fault: fmt::Arguments<'_>) -> ! {
     if let Some(path) = path.filter(|_| file.is_some()) {
         warn!("\nThis report is also in {path}");
     }
+    if let Some(command) = try_vm().map(|vm| &vm.options.flags.on_error).filter(|command| !command.is_empty()) {
+        // SAFETY: always sound. The command may be a debugger, which takes as long as it takes.
+        unsafe { libc::alarm(0) };
+        let _already_lost = std::process::Command::new("/bin/sh")
+            .args(["-c", &command.replace("%p", &std::process::id().to_string())])
+            .status();
+    }
     std::process::abort()
 }

@@ -30,7 +30,9 @@ public class MappedFiles {
         try (RandomAccessFile file = new RandomAccessFile("mapped", "rw")) {
             MappedByteBuffer buffer = file.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, SIZE);
             for (int i = 0; i < 20; i++) sum(buffer);
+            MappedByteBuffer copy = file.getChannel().map(FileChannel.MapMode.PRIVATE, 0, SIZE);
             file.setLength(0);
+            untilItThrows("private", () -> copy.get(0, new byte[SIZE]));
             untilItThrows("read", () -> buffer.getLong(SIZE - 8));
             untilItThrows("write", () -> buffer.put(9_000, (byte) 1));
             untilItThrows("copy", () -> buffer.get(0, new byte[SIZE]));

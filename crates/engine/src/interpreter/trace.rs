@@ -39,7 +39,12 @@ fn describe(thread: &Thread, frame: Frame) -> String {
     }
     let values: Vec<_> = stack.iter().map(|it| show(thread, it.kind, frame.get(it.register))).collect();
     let locals = locals(thread, frame, code, pc, &body.live(frame.index(), Moment::Before));
-    let operation = format!("{} {}", mnemonic(instruction.opcode), operand(method, &instruction));
+    // The decoded instruction folds `iload_0` and its kin into their general forms.
+    let operation = match code.bytes[usize::from(pc)] {
+        opcode if instruction.next == instruction.pc + 1 => mnemonic(opcode),
+        op::WIDE => format!("wide {} {}", mnemonic(instruction.opcode), operand(method, &instruction)),
+        opcode => format!("{} {}", mnemonic(opcode), operand(method, &instruction)),
+    };
     let _ =
         write!(text, "[{name}] {pc:>3}: {operation:<22} stack [{}]  locals {}", values.join(", "), locals.join(" "));
     if matches!(instruction.opcode, op::INVOKEVIRTUAL..=op::INVOKEINTERFACE) {

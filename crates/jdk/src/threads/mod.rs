@@ -124,6 +124,16 @@ pub(crate) fn start_main(thread: &mut Thread) -> Result<()> {
     Ok(())
 }
 
+/// Runs a tool's request on the calling thread, attached meanwhile. If the heap is too full for a `java.lang.Thread`, it
+/// goes without one: that is when dumps are needed most. `None` if there is no memory even for a stack.
+pub(crate) fn serve_request<R>(name: &str, work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+    let thread = attach_system_thread(name).or_else(|| Thread::attach(Peer::new(true), default_stack_size()))?;
+    let result = thread.scope(work);
+    thread.exception.set(None);
+    detach_thread(thread);
+    Some(result)
+}
+
 /// Attaches the calling thread as one of the VM's own: a daemon in the group `system`.
 pub(crate) fn attach_system_thread(name: &str) -> Option<&'static mut Thread> {
     attach_thread(Some(name), Some(SYSTEM_GROUP.get()?.handle()), true)

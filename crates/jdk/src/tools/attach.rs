@@ -81,13 +81,11 @@ fn converse(mut stream: UnixStream) -> io::Result<()> {
 }
 
 fn perform(command: &str, arguments: [&str; 3]) -> (i32, String) {
-    let Some(thread) = threads::attach_system_thread(NAME) else { return (-1, "The VM is out of memory\n".into()) };
-    let reply = thread.scope(|thread| match run(thread, command, arguments) {
+    let reply = threads::serve_request(NAME, |thread| match run(thread, command, arguments) {
         Ok(text) => (0, text),
         Err(_) => (-1, thread.take_exception().map(|it| thread.describe_exception(it) + "\n").unwrap_or_default()),
     });
-    threads::detach_thread(thread);
-    reply
+    reply.unwrap_or_else(|| (-1, "The VM is out of memory\n".into()))
 }
 
 fn run(thread: &mut Thread, command: &str, arguments: [&str; 3]) -> Result<String> {

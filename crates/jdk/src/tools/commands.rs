@@ -19,8 +19,8 @@ impl Parameter {
     }
 }
 
-#[derive(Default)]
 struct Arguments<'a> {
+    /// Each with its `=value`, unless that is `true`.
     switches: Vec<&'a str>,
     operand: String,
 }
@@ -51,8 +51,11 @@ const fn heavy(name: &'static CStr, about: &'static CStr, parameters: &'static [
 
 const ALL_OBJECTS: Parameter = Parameter(c"-all", c"Include unreachable objects, rather than collect them first.");
 
+const OVERWRITE: Parameter = Parameter(c"-overwrite", c"Replace the file if it exists.");
+const PARALLEL: Parameter = Parameter(c"-parallel", c"Has no effect.");
+
 pub(crate) const COMMANDS: &[Command] = &[
-    heavy(c"GC.class_histogram", c"Count the objects of each class.", &[ALL_OBJECTS], |thread, given| {
+    heavy(c"GC.class_histogram", c"Count the objects of each class.", &[ALL_OBJECTS, PARALLEL], |thread, given| {
         Ok(reports::class_histogram(thread, given.has("-all")))
     }),
     heavy(c"GC.explain", c"Say why there have been Full GCs, and what to do about them.", &[], |thread, _| {
@@ -64,11 +67,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     heavy(
         c"GC.heap_dump",
         c"Write the heap to a file, in the HPROF format.",
-        &[
-            ALL_OBJECTS,
-            Parameter(c"-overwrite", c"Replace the file if it exists."),
-            Parameter(c"filename", c"The file."),
-        ],
+        &[ALL_OBJECTS, PARALLEL, OVERWRITE, Parameter(c"filename", c"The file.")],
         |thread, given| {
             Ok(hprof::dump_and_report(thread, given.operand.as_ref(), !given.has("-all"), given.has("-overwrite")))
         },
@@ -97,6 +96,14 @@ pub(crate) const COMMANDS: &[Command] = &[
     heavy(c"VM.areas", c"Print the run-time data areas: stacks, method area and heap.", &[], |thread, _| {
         Ok(reports::areas(thread))
     }),
+    light(
+        c"Thread.dump_to_file",
+        c"Write every thread's stack to a file, virtual threads included. Needs JDK 21 or later.",
+        &[OVERWRITE, Parameter(c"-format", c"plain or json."), Parameter(c"filepath", c"The file.")],
+        |thread, given| {
+            reports::threads_to_file(thread, &given.operand, given.has("-format=json"), given.has("-overwrite"))
+        },
+    ),
     light(c"VM.command_line", c"Print the command line that started the VM.", &[], |_, _| Ok(reports::command_line())),
     light(
         c"VM.flags",
@@ -144,16 +151,21 @@ impl Command {
 
     fn parse<'a>(&self, thread: &mut Thread, words: &[&'a str]) -> Result<Arguments<'a>> {
         let (switches, operand): (Vec<&str>, Vec<&str>) = words.iter().partition(|word| word.starts_with('-'));
+        let joined = operand.join(" ");
+        let named = self.operand().and_then(|it| joined.strip_prefix(it.0.to_str().ok()?)?.strip_prefix('='));
         let mut arguments =
-            Arguments { operand: operand.join(" ").trim_matches(['"', '\'']).to_owned(), ..Arguments::default() };
+            Arguments { operand: named.unwrap_or(&joined).trim_matches(['"', '\'']).to_owned(), switches: Vec::new() };
         for word in switches {
             let (name, value) = word.split_once('=').unwrap_or((word, "true"));
-            match value.parse::<bool>() {
-                Ok(is_on) if self.parameters.iter().any(|it| it.0.to_bytes() == name.as_bytes()) => {
-                    arguments.switches.extend(is_on.then_some(name));
-                }
-                _ => return throw!(thread, IllegalArgument, "Unknown argument '{word}' in diagnostic command."),
+            if self.parameters.iter().all(|it| it.0.to_bytes() != name.as_bytes()) {
+                let command = self.name.to_string_lossy();
+                return throw!(
+                    thread,
+                    IllegalArgument,
+                    "Tenure's {command} does not take {name}; see `help {command}`."
+                );
             }
+            arguments.switches.push(if value == "true" { name } else { word });
         }
         match (self.operand(), operand.first()) {
             (Some(wanted), None) => {

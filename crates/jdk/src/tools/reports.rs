@@ -9,7 +9,7 @@ use tenure_runtime::class::rows;
 use tenure_runtime::known::boot_class;
 use tenure_runtime::loader::metaspace_used;
 use tenure_runtime::thread::Census;
-use tenure_runtime::{Class, Result, Thread, vm};
+use tenure_runtime::{Class, Result, Thread, Value, args, vm};
 
 use crate::management::Pool;
 use crate::{stack, threads};
@@ -71,8 +71,19 @@ pub(super) fn command_line() -> String {
 /// `serializer` is a method of the library's `VMSupport`.
 pub(super) fn properties(thread: &mut Thread, serializer: &str) -> Result<String> {
     let support = boot_class(thread, "jdk/internal/vm/VMSupport")?;
-    let bytes = thread.call_named(support, serializer, "()[B", &[])?.reference();
-    Ok(bytes.into_iter().flat_map(|bytes| thread.elements::<u8>(bytes)).map(char::from).collect())
+    thread.call_named(support, serializer, "()[B", &[]).map(|bytes| text_in(thread, bytes))
+}
+
+fn text_in(thread: &Thread, bytes: Value) -> String {
+    String::from_utf8_lossy(&bytes.reference().map(|bytes| thread.elements(bytes)).unwrap_or_default()).into_owned()
+}
+
+pub(super) fn threads_to_file(thread: &mut Thread, file: &str, as_json: bool, overwrites: bool) -> Result<String> {
+    let (dumper, file) = (boot_class(thread, "jdk/internal/vm/ThreadDumper")?, thread.new_string(file)?);
+    let method = if as_json { "dumpThreadsToJson" } else { "dumpThreads" };
+    thread
+        .call_named(dumper, method, "(Ljava/lang/String;Z)[B", args![file, overwrites])
+        .map(|reply| text_in(thread, reply))
 }
 
 /// The run-time data areas of JVMS 2.5, at one moment.
@@ -90,7 +101,7 @@ pub(super) fn areas(thread: &mut Thread) -> String {
 
 fn stacks(out: &mut String, census: &Census<'_>) -> fmt::Result {
     writeln!(out, "Stacks and program counters (one of each for a thread)")?;
-    for other in &census.threads {
+    for other in census.threads.iter().filter(|other| other.object.get().is_some()) {
         let frames = other.frames();
         writeln!(out, "  \"{}\": {} frames", threads::name_of(census.thread, other), frames.len())?;
         for &frame in frames.iter().take(SHOWN_FRAMES) {

@@ -31,7 +31,8 @@ const REFUSED: [(&str, &str); 6] = [
 
 /// The setting of a flag that cannot be changed. Libraries ask for some, to work out the sizes of objects.
 pub fn fixed_setting(name: &str) -> Option<bool> {
-    ALREADY_SO.iter().find(|(flag, _)| *flag == name).map(|&(_, is_on)| is_on)
+    let is_missing = name.starts_with("Use") && REFUSED.iter().any(|(flag, _)| *flag == name);
+    ALREADY_SO.iter().find(|(flag, _)| *flag == name).map(|&(_, is_on)| is_on).or(is_missing.then_some(false))
 }
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {

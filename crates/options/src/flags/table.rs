@@ -298,6 +298,8 @@ flags! {
         ImplicitNullChecks implicit_null_checks: bool = true;
     }
     "Run time" {
+        /// The largest `Integer` that boxing takes from a cache.
+        AutoBoxCacheMax auto_box_cache_max: u64 = 128, range 0..=2147483647;
         /// Verify the classes that class loaders define. `-Xverify:none` turns it off.
         BytecodeVerificationRemote bytecode_verification_remote: bool = true;
         /// Verify the boot loader's classes too, as `-Xverify:all` does.
@@ -334,6 +336,10 @@ flags! {
         HeapDumpPath heap_dump_path: String = String::new();
         /// A file for the report of a fault, besides standard error; `%p` is the process id.
         ErrorFile error_file: String = String::new();
+        /// A shell command to run after a fault has been reported; `%p` is the process id.
+        OnError on_error: String = String::new();
+        /// Print a histogram of the heap after the thread dump that SIGQUIT asks for.
+        PrintClassHistogram print_class_histogram: bool = false;
         /// A shell command to run at the first `OutOfMemoryError`; `%p` is the process id.
         OnOutOfMemoryError on_out_of_memory_error: String = String::new();
     }

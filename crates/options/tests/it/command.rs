@@ -1,6 +1,6 @@
 use std::fs;
 
-use tenure_options::{Command, Report, Stream, Target};
+use tenure_options::{Command, Host, Report, Stream, Target};
 
 use crate::{assert_refused, host, options, options_on, words};
 

@@ -23,13 +23,22 @@ fn pointer(address: usize) -> *mut c_void {
     std::ptr::with_exposed_provenance_mut(address)
 }
 
-/// `None` unless the page is of a shared mapping.
 fn displace(page: usize) -> Option<usize> {
     let (access, kind) =
         (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: an old length of zero maps a shared page a second time. Rust's own memory is never shared.
+    // SAFETY: the page is missing, so nothing can be relying on its contents. It is never left unmapped.
     unsafe {
-        let twin = libc::mremap(pointer(page), 0, page_size(), libc::MREMAP_MAYMOVE);
+        // An old length of zero maps a shared page a second time. A private one needs Linux 5.13.
+        let mut twin = libc::mremap(pointer(page), 0, page_size(), libc::MREMAP_MAYMOVE);
+        if twin == libc::MAP_FAILED {
+            twin = libc::mremap(
+                pointer(page),
+                page_size(),
+                page_size(),
+                libc::MREMAP_MAYMOVE | libc::MREMAP_DONTUNMAP,
+                pointer(0),
+            );
+        }
         let is_replaced =
             twin != libc::MAP_FAILED && libc::mmap(pointer(page), page_size(), access, kind, -1, 0) != libc::MAP_FAILED;
         is_replaced.then(|| twin.expose_provenance())

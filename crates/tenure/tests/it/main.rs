@@ -1,6 +1,7 @@
 //! Runs the built `tenure` on the data under `tests/` at the root of the repository. See `docs/testing.md`.
 
 mod diagnosis;
+mod guide;
 mod launcher;
 mod mutants;
 mod programs;
@@ -13,6 +14,7 @@ mod torture;
 fn main() -> std::process::ExitCode {
     let trials = [
         diagnosis::trials(),
+        guide::trials(),
         launcher::trials(),
         mutants::trials(),
         programs::trials(),

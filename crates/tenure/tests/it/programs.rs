@@ -68,6 +68,10 @@ impl Program {
     }
 }
 
+pub fn classes() -> PathBuf {
+    build("java", &JAVAC_OPTIONS)
+}
+
 fn modes() -> impl Iterator<Item = (&'static str, String)> {
     let execution = EXECUTION_MODES.into_iter().map(|(mode, flags)| (mode, flags.to_owned()));
     execution.chain(COLLECTORS.map(|(mode, flag)| (mode, format!("{flag} {GC_STRESS}"))))
@@ -82,7 +86,7 @@ pub fn trials() -> Vec<Trial> {
             on_17.chain(later.map(|(release, home)| (format!("jdk{release}"), home, String::new())))
         {
             let (name, program) = (format!("java::{}::{mode}", program.class), program.clone());
-            trials.push(trial(name, move || program.check(&jdk, &build("java", &JAVAC_OPTIONS), &flags)));
+            trials.push(trial(name, move || program.check(&jdk, &classes(), &flags)));
         }
     }
     for (release, jdk) in later_jdks() {

@@ -53,7 +53,7 @@ pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
 
 /// Compiles the Java and C files of a folder under `tests/`, unless that has been done since they last changed.
 pub fn build(folder: &str, javac_options: &[&str]) -> PathBuf {
-    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder);
+    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder.trim_start_matches("../"));
     fs::create_dir_all(&built).unwrap();
     // Test runners may use a process for each test.
     let lock = File::create(built.join("lock")).unwrap();

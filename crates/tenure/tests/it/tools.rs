@@ -102,9 +102,20 @@ fn see_the_process(jdk: &Path) {
     subject.tool("jcmd PID GC.rum").mentions("Did you mean GC.run?");
     subject.tool("jcmd PID GC.why_alive Subjetc").mentions("Did you mean Subject?");
     subject.tool("jcmd PID GC.heap_dump").mentions("'filename' is mandatory");
+    if jdk != *JDK {
+        subject.tool("jcmd PID Thread.dump_to_file -format=json threads").succeeds();
+        assert!(fs::read_to_string(subject.folder.path().join("threads")).unwrap().contains("\"threadDump\""));
+    }
     assert!(subject.published().len() == 2 && subject.published().iter().all(|path| is_private(path)));
     subject.end();
     assert!(subject.published().is_empty());
+}
+
+fn work_when_the_heap_is_full() {
+    let subject = Subject::start(&JDK, "-XX:+UseSerialGC -Dfull=true");
+    subject.tool("jstack PID").succeeds().mentions("Subject.waitWithFullHeap");
+    subject.tool("jcmd PID GC.heap_dump -parallel=2 filename=full.hprof").succeeds();
+    assert!(is_dump(&subject.folder.path().join("full.hprof")));
 }
 
 fn can_be_turned_off() {
@@ -135,6 +146,7 @@ pub fn trials() -> Vec<Trial> {
     trials.extend(
         all_jdks().map(|(suffix, jdk)| trial(format!("tools::see_the_process{suffix}"), move || see_the_process(&jdk))),
     );
+    trials.push(trial("tools::work_when_the_heap_is_full".into(), work_when_the_heap_is_full));
     trials.push(trial("tools::can_be_turned_off".into(), can_be_turned_off));
     trials.push(trial("tools::dump_at_the_first_out_of_memory_error".into(), dump_at_the_first_out_of_memory_error));
     trials

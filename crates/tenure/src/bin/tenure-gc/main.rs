@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tenure_insight::diagnosis::History;
 use tenure_insight::record::{self, Entry};
 use tenure_insight::report::Report;
@@ -59,6 +59,8 @@ enum Command {
         #[arg(long)]
         count: Option<u64>,
     },
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -96,6 +98,11 @@ fn run(command: Command) -> Result<()> {
         }
         Command::Tune { goal, runs, json, arguments } => print(&tune::tune(goal, runs.into(), &arguments)?, json),
         Command::Watch { pid, count } => watch::watch(pid, count),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "tenure-gc", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
     }
 }
 
