@@ -37,7 +37,7 @@ impl<'a, H: Hierarchy<'a>> Verifier<'a, '_, H> {
             let (delta, frame) = self.declared_frame(&mut reader, method, starts, previous)?;
             self.spend_on_copy(&frame)?;
             if frame.locals.len() > method.code.max_locals.into() || frame.stack.len() > method.code.max_stack.into() {
-                return Err(malformed("a frame exceeds the method's locals or stack"));
+                return Err(Error::Format("A stack map frame exceeds the method's locals or stack".into()));
             }
             ensure!(starts.contains(base + delta), "StackMapTable error: bad offset");
             frames.push((base + delta, frame));

@@ -15,6 +15,12 @@ members! {
     }
 }
 
+/// Until it is loaded it has no instances, and a full heap may have no room to load it.
+fn synchronizer_if_loaded(thread: &mut Thread) -> Result<Option<&'static Synchronizer>> {
+    let name = tenure_classfile::Name::new("java/util/concurrent/locks/AbstractOwnableSynchronizer");
+    vm().boot_loader.find(name).map(|_| Synchronizer::get(thread)).transpose()
+}
+
 /// One thread. The handles are local to the thread that took the snapshot, and keep the frames' classes loaded.
 pub(super) struct Activity {
     pub object: Handle,
@@ -44,7 +50,7 @@ impl Activity {
 
 /// The live threads, oldest first, with at most `depth` frames each.
 pub(super) fn take(thread: &mut Thread, depth: usize) -> Result<Vec<Activity>> {
-    let synchronizer = Synchronizer::get(thread)?;
+    let synchronizer = synchronizer_if_loaded(thread)?;
     Ok(thread.inspect_all("ThreadDump", |this, all| {
         let mut activities: Vec<_> = all.iter().filter_map(|other| observe(this, other, depth)).collect();
         activities.sort_by_key(|activity| activity.id);
@@ -55,10 +61,9 @@ pub(super) fn take(thread: &mut Thread, depth: usize) -> Result<Vec<Activity>> {
         for index in 0..activities.len() {
             let Some(blocker) = activities[index].blocker else { continue };
             activities[index].owner = if activities[index].is_parked() {
-                let owner = this
-                    .is_instance(blocker, synchronizer.class)
-                    .then(|| this.load(blocker, synchronizer.owner))
-                    .flatten();
+                let owner = synchronizer
+                    .filter(|it| this.is_instance(blocker, it.class))
+                    .and_then(|it| this.load(blocker, it.owner));
                 owner.and_then(|owner| activities.iter().position(|activity| this.same(activity.object, owner)))
             } else {
                 holders.get(&address(blocker)).copied()
@@ -127,7 +132,7 @@ pub(super) fn deadlocks(activities: &[Activity], monitors_only: bool) -> Vec<Vec
 /// Every lock of `java.util.concurrent` that is held, with the thread that holds it. Nothing records these, so it
 /// takes a walk of the heap.
 pub(super) fn held_synchronizers(thread: &mut Thread) -> Result<Vec<(Handle, Handle)>> {
-    let fields = Synchronizer::get(thread)?;
+    let Some(fields) = synchronizer_if_loaded(thread)? else { return Ok(Vec::new()) };
     // After a concurrent cycle, a dead object may refer to freed memory, and must not be brought back to life.
     if vm().heap.config().collectors.is_concurrent() {
         thread.mutator.collect(Cause::Diagnostic);

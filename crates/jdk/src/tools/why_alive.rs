@@ -56,7 +56,7 @@ impl Report<'_, '_> {
         instances.iter().for_each(|&index| groups.entry(self.graph.chains[index]).or_default().push(index));
         let dead = groups.remove(&None).unwrap_or_default();
         let mut groups: Vec<_> = groups.into_iter().filter_map(|(chain, members)| Some((chain?, members))).collect();
-        groups.sort_by_key(|(_, members)| std::cmp::Reverse(members.len()));
+        groups.sort_by_cached_key(|(chain, members)| (std::cmp::Reverse(members.len()), self.graph.describe(*chain)));
         groups.iter().take(MOST_GROUPS).try_for_each(|(chain, members)| self.group(*chain, members))?;
         if let Some(rest) = groups.get(MOST_GROUPS..).filter(|rest| !rest.is_empty()) {
             writeln!(

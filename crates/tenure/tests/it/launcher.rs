@@ -149,7 +149,7 @@ tests! {
     }
 
     fn says_what_is_wrong_with_the_jdk(folder) {
-        run(folder.command("Echo").env_remove("JAVA_HOME").env("PATH", &folder.path)).exits(1).mentions("No JDK found").mentions("apt install");
+        run(folder.command("Echo").env("JAVA_HOME", &folder.path)).exits(1).mentions("is not a JDK").mentions("apt install");
         folder.run("--jdk=missing Echo").exits(1).mentions("cannot be opened");
         folder.write("old/release", "JAVA_VERSION=\"1.8.0_472\"\n");
         folder.run("--jdk=old Echo").exits(1).mentions("is Java 1.8.0_472");

@@ -21,6 +21,7 @@ impl Subject {
         let (mut command, folder) = (tenure(), tempfile::tempdir().unwrap());
         command
             .current_dir(&folder)
+            .env("JAVA_HOME", jdk)
             .args(flags.split(' '))
             .args(["-Xms128m", "-Xmx128m", "-cp"])
             .arg(build("tools", &[]));
