@@ -157,13 +157,10 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
         } else {
             let layout = tables.layouts.of(header);
             // Plain objects get a copy of the fast path for each generation, with nothing left to test.
-            let size = || layout.size_of(from, header, tables.encoding);
             let copied = match (layout.form == Form::Plain, self.generation_for(tables, from, header)) {
-                (true, Generation::Old) => {
-                    self.copy::<SHARED>(tables, from, header, layout, layout.size as usize, true, Generation::Old)
-                }
-                (true, young) => self.copy::<SHARED>(tables, from, header, layout, layout.size as usize, true, young),
-                (false, generation) => self.copy::<SHARED>(tables, from, header, layout, size(), false, generation),
+                (true, Generation::Old) => self.copy::<SHARED, true>(tables, from, header, layout, Generation::Old),
+                (true, young) => self.copy::<SHARED, true>(tables, from, header, layout, young),
+                (false, generation) => self.copy::<SHARED, false>(tables, from, header, layout, generation),
             };
             if let Some(copied) = copied {
                 return copied;
@@ -175,16 +172,15 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
 
     /// Copies an object, unless its buffer is full or another worker is quicker.
     #[inline(always)]
-    fn copy<const SHARED: bool>(
+    fn copy<const SHARED: bool, const PLAIN: bool>(
         &mut self,
         tables: &Tables,
         from: ObjRef,
         header: u64,
         layout: &Layout,
-        size: usize,
-        is_plain: bool,
         generation: Generation,
     ) -> Option<(u32, bool)> {
+        let size = if PLAIN { layout.size as usize } else { layout.size_of(from, header, tables.encoding) };
         let room = &mut self.buffers[generation as usize].room;
         let to = Span::at(room.start, size);
         if to.end + STEP > room.end {
@@ -195,7 +191,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
         claim::<SHARED>(from, header, header::forwarding(moved)).ok()?;
         room.start = to.end;
         let copy = self.adopt(tables, to, header, generation);
-        if is_plain {
+        if PLAIN {
             self.scan_plain(tables, from, copy, layout);
         } else if layout.form != Form::PrimitiveArray {
             self.scan(copy, layout);
