@@ -126,7 +126,7 @@ pub(crate) fn visit_roots(extent: Extent, visitor: &mut dyn RootVisitor) {
                     frame.code.note_frozen();
                 }
                 frame.roots().for_each(root);
-                frame.code.layout.classes.iter().for_each(|&class| visitor.shape(class));
+                frame.code.classes().for_each(|class| visitor.shape(class));
             }
         }
         Continue(())

@@ -115,6 +115,12 @@ pub struct World<'a> {
     stable_arrays: FxHashSet<RootSlot>,
 }
 
+impl Drop for World<'_> {
+    fn drop(&mut self) {
+        self.classes.iter().for_each(|class| vm().heap.unpin_shape(class.id));
+    }
+}
+
 impl<'a> World<'a> {
     pub fn new(thread: &'a mut Thread, shared: &'a Shared) -> World<'a> {
         let (aliases, stable_arrays) = Default::default();
@@ -129,7 +135,8 @@ impl<'a> World<'a> {
 
     pub fn keep(&mut self, class: &'static Class) -> &'static Class {
         if !class.is_permanent && !self.classes.contains(&class) {
-            self.thread.pin(class);
+            // A handle would come too late for a marking that is under way.
+            vm().heap.pin_shape(class.id);
             self.classes.push(class);
         }
         class
@@ -165,7 +172,9 @@ impl<'a> World<'a> {
     }
 
     pub fn access(&mut self, field: &'static Field) -> Access {
-        let alias = if field.access.is_volatile() {
+        // Another thread closes a memory scope by setting this in a pause, and counts on each later access to see it.
+        let is_scope_state = field.name == "state" && field.class().name.starts_with(b"jdk/internal/foreign/");
+        let alias = if field.access.is_volatile() || is_scope_state {
             Alias::PRIVATE
         } else if is_trusted_final(field) {
             Alias::IMMUTABLE

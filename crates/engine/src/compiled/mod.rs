@@ -160,7 +160,8 @@ pub struct Layout {
     /// The offset of each [`arch::CALL_THROUGH_METHOD`] whose method is always the same.
     pub calls: Vec<(u32, &'static Method)>,
     /// The classes that the code refers to, where they can be unloaded. Its frames keep them loaded.
-    pub classes: Vec<ShapeId>,
+    /// An id is zero once its class has gone.
+    pub classes: Vec<AtomicU32>,
 }
 
 impl Layout {
@@ -202,6 +203,17 @@ impl Code {
         if !self.was_frozen() {
             self.was_frozen.store(true, Ordering::Relaxed);
         }
+    }
+
+    pub(crate) fn classes(&self) -> impl Iterator<Item = ShapeId> {
+        self.layout.classes.iter().filter_map(|id| ShapeId::new(id.load(Ordering::Relaxed)))
+    }
+
+    /// Takes unloaded classes off its list, and says whether there were any.
+    pub fn disown(&self, is_dead: impl Fn(ShapeId) -> bool) -> bool {
+        let dead =
+            self.layout.classes.iter().filter(|id| ShapeId::new(id.load(Ordering::Relaxed)).is_some_and(&is_dead));
+        dead.map(|id| id.store(0, Ordering::Relaxed)).count() > 0
     }
 
     fn site_at(&self, address: usize) -> Option<&Site> {

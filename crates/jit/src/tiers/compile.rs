@@ -71,7 +71,7 @@ impl Tiers {
         if is_traced {
             print(format_args!("code: {}", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>()));
         }
-        layout.classes = world.classes.iter().map(|class| class.id).collect();
+        layout.classes = world.classes.iter().map(|class| class.id.get().into()).collect();
         Some((bytes, layout))
     }
 
@@ -91,7 +91,7 @@ impl Tiers {
             return Ok(None);
         }
         let (code, record) = (cache::install(body, &bytes, layout)?, Record::of(body));
-        registry.add(code, world.assumptions, world.classes);
+        registry.add(code, world.assumptions.clone());
         let mut progress = record.progress.lock();
         let replaced = match entry {
             Some(index) => {

@@ -19,7 +19,6 @@ const CALLS_AFTER_INVALIDATION: i32 = 40;
 struct Entry {
     code: &'static Code,
     assumptions: Vec<Assumption>,
-    classes: Vec<&'static Class>,
 }
 
 #[derive(Default)]
@@ -47,9 +46,9 @@ impl Progress {
 }
 
 impl Registry {
-    pub fn add(&mut self, code: &'static Code, assumptions: Vec<Assumption>, classes: Vec<&'static Class>) {
+    pub fn add(&mut self, code: &'static Code, assumptions: Vec<Assumption>) {
         assumptions.iter().for_each(|&it| self.dependents.entry(it.class).or_default().push((it, code.start)));
-        self.entries.insert(code.start, Entry { code, assumptions, classes });
+        self.entries.insert(code.start, Entry { code, assumptions });
     }
 
     fn broken_by(&self, newcomer: &'static Class) -> Vec<&'static Code> {
@@ -72,9 +71,25 @@ impl Registry {
         self.dependents.retain(|_, dependents| !dependents.is_empty());
     }
 
-    /// A frame keeps its code's classes loaded, so code that names a dead one has none.
+    /// The world is stopped. Code that names a dead class may be running, since a concurrent marking does not see the
+    /// frames that begin after it; but none of them is in a part that uses the class.
     pub fn forget(&mut self, dead: &FxHashSet<ShapeId>) {
-        self.free(|entry| entry.classes.iter().any(|class| dead.contains(&class.id)));
+        self.free(|entry| dead.contains(&entry.code.body.method.class().id));
+        let mut doomed = FxHashSet::default();
+        for Entry { code, assumptions } in
+            self.entries.values_mut().filter(|entry| entry.code.disown(|id| dead.contains(&id)))
+        {
+            Record::of(code.body).progress.lock().withdraw(code, CALLS_AFTER_INVALIDATION);
+            // SAFETY: the world is stopped, and the code is withdrawn.
+            unsafe { code.invalidate() };
+            assumptions.clear();
+            doomed.insert(code.start);
+            self.stale_bytes += code.size;
+        }
+        self.dependents.retain(|_, dependents| {
+            dependents.retain(|(_, start)| !doomed.contains(start));
+            !dependents.is_empty()
+        });
     }
 }
 
