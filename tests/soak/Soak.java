@@ -5,52 +5,51 @@ import java.io.PrintStream;
 import java.lang.reflect.Method;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.List;
 import java.util.stream.Stream;
 
 /**
  * Runs a program's {@code main} again and again in one process. Every round must print the same, and the process must
- * not grow between the second quarter of the run and the last.
+ * not grow in the second half of the run.
  *
  * <p>Usage, in an empty folder: {@code Soak SECONDS CLASS ARGUMENT}.
  */
 public class Soak {
     record Sample(long residentKilobytes, long threads, long openFiles) {}
 
+    private static int rounds;
+    private static String first;
+
     public static void main(String[] arguments) throws Exception {
         if (new File(".").list().length > 0) {
             throw new IllegalStateException("the working folder is emptied after each round, so it must start empty");
         }
-        long end = System.nanoTime() + Long.parseLong(arguments[0]) * 1_000_000_000;
         Method main = Class.forName(arguments[1]).getMethod("main", String[].class);
+        long half = Long.parseLong(arguments[0]) * 500_000_000;
         PrintStream out = System.out;
-        List<Sample> samples = new ArrayList<>();
-        for (String first = null; System.nanoTime() < end || samples.size() < 8; ) {
-            ByteArrayOutputStream printed = new ByteArrayOutputStream();
-            System.setOut(new PrintStream(printed));
-            main.invoke(null, (Object) new String[] {arguments[2]});
-            first = first == null ? printed.toString() : first;
-            if (!first.equals(printed.toString())) {
-                throw new AssertionError("round " + samples.size() + " printed\n" + printed + "in place of\n" + first);
-            }
-            emptyFolder();
-            samples.add(new Sample(status("VmRSS:"), status("Threads:"), new File("/proc/self/fd").list().length));
-        }
-        int quarter = samples.size() / 4;
-        Sample early = least(samples.subList(quarter, 2 * quarter));
-        Sample late = least(samples.subList(3 * quarter, samples.size()));
-        out.println(samples.size() + " rounds; early " + early + ", late " + late);
+        Sample early = runFor(half, main, arguments[2]);
+        Sample late = runFor(half, main, arguments[2]);
+        out.println(rounds + " rounds; halfway " + early + ", at the end " + late);
         boolean hasGrown = late.residentKilobytes > early.residentKilobytes * 1.1
                 || late.threads > early.threads + 20 || late.openFiles > early.openFiles + 20;
         System.exit(hasGrown ? 1 : 0);
     }
 
-    /** The least of each figure, since threads and files that await a collection come and go. */
-    private static Sample least(List<Sample> samples) {
-        return samples.stream().reduce((a, b) -> new Sample(Math.min(a.residentKilobytes, b.residentKilobytes),
-                Math.min(a.threads, b.threads), Math.min(a.openFiles, b.openFiles))).get();
+    private static Sample runFor(long nanos, Method main, String argument) throws Exception {
+        for (long start = System.nanoTime(), least = rounds + 4; System.nanoTime() - start < nanos || rounds < least; rounds++) {
+            ByteArrayOutputStream printed = new ByteArrayOutputStream();
+            System.setOut(new PrintStream(printed));
+            main.invoke(null, (Object) new String[] {argument});
+            first = first == null ? printed.toString() : first;
+            if (!first.equals(printed.toString())) {
+                throw new AssertionError("round " + rounds + " printed\n" + printed + "in place of\n" + first);
+            }
+            emptyFolder();
+        }
+        // A dropped HttpClient keeps its threads and files until it is collected, and notices that within three seconds.
+        System.gc();
+        Thread.sleep(4_000);
+        return new Sample(status("VmRSS:"), status("Threads:"), new File("/proc/self/fd").list().length);
     }
 
     private static long status(String name) throws IOException {
