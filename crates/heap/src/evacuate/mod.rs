@@ -145,8 +145,9 @@ impl Evacuation<'_> {
         core.gang.for_each(&mut workers, shared.roots.blocks.len(), |worker, index| {
             let block = shared.roots.blocks[index];
             references::settle_weak_roots(core.tables, worker, block);
-            let is_at_risk = |object: ObjRef| worker.sight_root(object) & (zones::YOUNG | zones::WATCHED) != 0;
-            block.set_dirty(block.occupied().fold(false, |dirty, (_, _, object)| dirty | is_at_risk(object)));
+            let is_at_risk =
+                |object: ObjRef| core.tables.zones.flags_at(object.address()) & (zones::YOUNG | zones::WATCHED) != 0;
+            block.set_dirty(block.occupied().any(|(_, _, object)| is_at_risk(object)));
         });
         record.step(core, "Weak Roots");
 

@@ -134,7 +134,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
 
     /// Notes that a root refers to `object`, and returns the flags of its zone.
     #[inline(always)]
-    pub fn sight_root(&self, object: ObjRef) -> u8 {
+    fn sight_root(&self, object: ObjRef) -> u8 {
         let flags = self.tables.zones.flags_at(object.address());
         if REGIONS && flags & zones::UNSEEN != 0 {
             self.tables.zones.note_seen(self.tables.encoding.encode(Some(object)));
@@ -403,8 +403,9 @@ impl<const REGIONS: bool> Reach for Evacuator<'_, REGIONS> {
 
     #[inline]
     fn reached(&self, narrow: u32) -> Option<u32> {
-        if self.tables.zones.flags(narrow) & zones::COLLECTED == 0 {
-            return Some(narrow);
+        let flags = self.tables.zones.flags(narrow);
+        if flags & zones::COLLECTED == 0 {
+            return (flags & zones::UNSEEN == 0).then_some(narrow);
         }
         let header = self.tables.encoding.object(narrow).header();
         header::is_claimed(header).then(|| destination(narrow, header))

@@ -1,7 +1,7 @@
 //! Where objects are born, when they are promoted, and which collection runs.
 
 use tenure_heap::event::{Kind, Snapshot};
-use tenure_heap::{Collectors, Config, Heap, HeapError, KB, MB, OutOfMemory};
+use tenure_heap::{Collectors, Config, Heap, HeapError, KB, MB, OutOfMemory, Root};
 
 use crate::toy::{Toy, Vm, config, with_every_collector};
 
@@ -51,13 +51,14 @@ fn a_young_collection_frees_a_dead_humongous_array() {
     thread.new_instance(1, thread.vm.node);
     thread.collect();
     thread.new_array(0, thread.vm.bytes, MB).unwrap();
+    let weak = Root::weak(&thread.mutator, thread.get(0));
     thread.store(1, 8, 0);
     thread.registers[0] = None;
     (0..2).for_each(|_| thread.young_collection());
-    assert!(thread.vm.used(Snapshot::OLD) > MB);
+    assert!(thread.vm.used(Snapshot::OLD) > MB && weak.peek().is_some());
     thread.store(1, 8, 0);
     thread.young_collection();
-    assert!(thread.vm.used(Snapshot::OLD) < MB);
+    assert!(thread.vm.used(Snapshot::OLD) < MB && weak.peek().is_none());
 }
 
 #[test]
