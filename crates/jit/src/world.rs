@@ -6,11 +6,12 @@
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenure_classfile::Name;
+use tenure_classfile::bytecode::op::PUTSTATIC;
 use tenure_classfile::descriptor::{self, Kind};
 use tenure_engine::interpreter::value::load_field;
 use tenure_heap::header::ARRAY_DATA_OFFSET;
 use tenure_heap::{Obj, RootSlot, ShapeId, Strength};
-use tenure_runtime::class::rows;
+use tenure_runtime::class::{Key, rows};
 use tenure_runtime::{Class, Field, Method, Thread, Traits, known, vm};
 
 use crate::ir::{Access, Alias, FieldRef, Op};
@@ -29,6 +30,8 @@ pub struct Shared {
     constants: Mutex<FxHashMap<(RootSlot, i32), (RootSlot, u32)>>,
     /// The ids that a profile may still hold although no class has them.
     vacant_ids: Mutex<FxHashSet<u32>>,
+    /// What [`writes_finals_late`] has said of each class.
+    late_writers: Mutex<FxHashMap<ShapeId, bool>>,
 }
 
 impl Shared {
@@ -37,6 +40,7 @@ impl Shared {
     }
 
     pub fn classes_unloaded(&self, dead: &FxHashSet<ShapeId>) {
+        self.late_writers.lock().retain(|id, _| !dead.contains(id));
         self.vacant_ids.lock().extend(dead.iter().map(|id| id.get()));
         self.constants
             .lock()
@@ -69,7 +73,7 @@ fn only_target(class: &'static Class, resolved: &'static Method) -> Option<&'sta
         return Some(method);
     }
     if class.super_class.is_none() || class.is_array() {
-        return None;
+        return inherited.filter(|_| class.is_array());
     }
     let (mut work, mut target) = (vec![class], None);
     for _ in 0..LARGEST_HIERARCHY {
@@ -83,6 +87,19 @@ fn only_target(class: &'static Class, resolved: &'static Method) -> Option<&'sta
         work.extend(next.direct_subtypes());
     }
     None
+}
+
+/// A class file from before Java 9 may write its static final fields in any method, and some compilers' do.
+fn writes_finals_late(class: &Class) -> bool {
+    let Some(file) = class.file().filter(|file| file.major < 53) else { return false };
+    let is_final = |index: u16| {
+        let field = file.pool.try_member(index).and_then(|it| class.fields.find(Key::new(it.name, it.descriptor)));
+        field.is_some_and(|field| field.access.is_final())
+    };
+    let methods = class.methods.all().iter().filter(|method| method.name != "<clinit>");
+    methods
+        .filter_map(|method| method.code)
+        .any(|code| code.instructions().any(|it| it.opcode == PUTSTATIC && is_final(it.index())))
 }
 
 fn is_call_site_target(field: &Field) -> bool {
@@ -111,8 +128,8 @@ pub struct World<'a> {
     pub classes: Vec<&'static Class>,
     pub assumptions: Vec<Assumption>,
     aliases: FxHashMap<FieldRef, Alias>,
-    /// The arrays whose elements are constant once they are not zero.
-    stable_arrays: FxHashSet<RootSlot>,
+    /// The arrays whose elements are constant once they are not zero, and for how many dimensions that holds.
+    stable_arrays: FxHashMap<RootSlot, usize>,
 }
 
 impl Drop for World<'_> {
@@ -172,9 +189,9 @@ impl<'a> World<'a> {
     }
 
     pub fn access(&mut self, field: &'static Field) -> Access {
-        // Another thread closes a memory scope by setting this in a pause, and counts on each later access to see it.
+        // Another thread closes a memory scope, or retargets a call site, by a plain store that the VM must make seen.
         let is_scope_state = field.name == "state" && field.class().name.starts_with(b"jdk/internal/foreign/");
-        let alias = if field.access.is_volatile() || is_scope_state {
+        let alias = if field.access.is_volatile() || is_scope_state || is_call_site_target(field) {
             Alias::PRIVATE
         } else if is_trusted_final(field) {
             Alias::IMMUTABLE
@@ -206,7 +223,15 @@ impl<'a> World<'a> {
             Some(FieldRef(field)) if field.is_static() => {
                 // `System.setOut` and its kin write final fields.
                 let is_settled = field.class().is_initialized() && field.class().name != "java/lang/System";
-                (field.access.is_final() && is_settled, field.traits.has(Traits::STABLE))
+                let is_rewritten = || {
+                    *self
+                        .shared
+                        .late_writers
+                        .lock()
+                        .entry(field.class().id)
+                        .or_insert_with(|| writes_finals_late(field.class()))
+                };
+                (field.access.is_final() && is_settled && !is_rewritten(), field.traits.has(Traits::STABLE))
             }
             // Code that a failing guard makes unreachable may name a field of another class.
             Some(FieldRef(field)) if class.is_subtype_of(field.class()) => {
@@ -216,7 +241,7 @@ impl<'a> World<'a> {
                     field.traits.has(Traits::STABLE) || is_member_name_cache(field),
                 )
             }
-            None if self.stable_arrays.contains(&holder)
+            None if self.stable_arrays.contains_key(&holder)
                 && access.alias == Alias::elements(class.component()?.kind()) =>
             {
                 let bytes = self.object(holder).array_length() as usize * class.component()?.kind().size();
@@ -227,7 +252,11 @@ impl<'a> World<'a> {
         };
         let found = (is_final || is_stable).then(|| self.read(holder, access))?;
         if let (Op::Object(array), true) = (found, is_stable) {
-            self.stable_arrays.extend(Some(array).filter(|&it| self.class_of(it).is_array()));
+            // Only the declared type counts: a stable `Object[]` may hold an array that its owner goes on changing.
+            let dimensions = access
+                .field
+                .map_or_else(|| self.stable_arrays[&holder] - 1, |it| descriptor::dimensions(it.0.descriptor));
+            self.stable_arrays.extend((dimensions > 0).then_some((array, dimensions)));
         }
         Some(found).filter(|&found| is_final || found != Op::Const(0))
     }

@@ -6,6 +6,9 @@ import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.lang.invoke.MutableCallSite;
+import java.lang.invoke.SwitchPoint;
+import java.util.List;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntSupplier;
 
 /** Each thing that compiled code may assume is made untrue while the code is in use. */
@@ -101,6 +104,14 @@ public class Deoptimization {
         return one.count + one.next.count;
     }
 
+    /** The box is made only after the monitor is entered, which must not happen again if making it deoptimises. */
+    static int boxedUnderLock(Object lock, int i, Integer other) {
+        Integer box = i & 255;
+        synchronized (lock) {
+            return (i & 3) == 0 && box == other ? 1 : 0;
+        }
+    }
+
     static int sum(int[] values, int from, int to) {
         int sum = 0;
         try {
@@ -127,15 +138,40 @@ public class Deoptimization {
         return sum;
     }
 
+    static final SwitchPoint POINT = new SwitchPoint();
+    static final MethodHandle IS_VALID =
+            POINT.guardWithTest(MethodHandles.constant(boolean.class, true), MethodHandles.constant(boolean.class, false));
+
+    static String invalidatedInAnotherThread() throws Throwable {
+        new Thread(() -> {
+            LockSupport.parkNanos(300_000_000);
+            SwitchPoint.invalidateAll(new SwitchPoint[] {POINT});
+        }).start();
+        while ((boolean) IS_VALID.invokeExact()) {}
+        return "ended";
+    }
+
+    /** The list never changes, but its element does. */
+    static final List<int[]> HOLDER = List.of(new int[] {1});
+
+    static int held() {
+        return HOLDER.get(0)[0];
+    }
+
     public static void main(String[] args) {
         show("overridden beneath its caller", Deoptimization::overriddenBeneathItsCaller);
         show("overridden in another thread", Deoptimization::overriddenInAnotherThread);
         show("call site", Deoptimization::retargeted);
+        show("switch point", Deoptimization::invalidatedInAnotherThread);
         int[] values = new int[40];
         for (int i = 0; i < ROUNDS; i++) {
             virtualObjects(i, false);
             sum(values, 0, values.length);
+            boxedUnderLock(values, i, 0);
+            HOLDER.get(0)[i >>> 31] = held() + 1;
         }
+        show("array in a constant list", Deoptimization::held);
+        show("still locked", () -> Thread.holdsLock(values));
         show("virtual objects", () -> virtualObjects(5, true));
         show("their cycle", () -> escaped.next.next == escaped && escaped.next.count == 15 && !Thread.holdsLock(escaped.next));
         show("past the end", () -> sum(values, 30, 41));

@@ -2,13 +2,15 @@
 // until: 21
 package compiler;
 
+import java.lang.reflect.Method;
 import java.util.function.Consumer;
+import jdk.internal.org.objectweb.asm.ClassWriter;
 import jdk.internal.org.objectweb.asm.Label;
 import jdk.internal.org.objectweb.asm.MethodVisitor;
 import jdk.internal.org.objectweb.asm.Opcodes;
 import support.Assembler;
 
-/** Hot control flow that javac never writes. Local 0 counts down, and local 1 accumulates. */
+/** Hot code that javac never writes. Local 0 counts down, and local 1 accumulates. */
 public class UnusualFlow implements Opcodes {
     static void check(String label, Consumer<MethodVisitor> body) throws Throwable {
         System.out.print(label + ": ");
@@ -41,7 +43,25 @@ public class UnusualFlow implements Opcodes {
         code.visitJumpInsn(opcode, target);
     }
 
+    static void finalFieldThatChanges() throws ReflectiveOperationException {
+        Assembler assembler = new Assembler(V1_1);
+        ClassWriter counter = assembler.plain("Counter", "java/lang/Object");
+        counter.visitField(ACC_PUBLIC | ACC_STATIC | ACC_FINAL, "count", "I", null, null);
+        Assembler.method(counter, ACC_PUBLIC | ACC_STATIC, "add", "()V", code -> {
+            code.visitFieldInsn(GETSTATIC, "Counter", "count", "I");
+            code.visitInsn(ICONST_1);
+            code.visitInsn(IADD);
+            code.visitFieldInsn(PUTSTATIC, "Counter", "count", "I");
+        });
+        Method add = assembler.loadClass("Counter").getMethod("add");
+        for (int i = 0; i < 20_000; i++) {
+            add.invoke(null);
+        }
+        System.out.println("a final field that changes: " + add.getDeclaringClass().getField("count").get(null));
+    }
+
     public static void main(String[] args) throws Throwable {
+        finalFieldThatChanges();
         check("a loop with two entries", code -> {
             Label outer = new Label(), first = new Label(), second = new Label();
             code.visitLabel(outer);

@@ -103,24 +103,36 @@ macro_rules! leave_entry {
     };
 }
 
-/// Begins a `Runtime` frame.
+/// Begins a `Runtime` frame, with its thread and itself as the arguments of a call. `$save` may fill the frame.
+macro_rules! begin_runtime_frame {
+    ($($save:literal)?) => {
+        concat!(
+            "push rbp
+             mov rbp, rsp
+             push {runtime}
+             sub rsp, 392
+             ",
+            $($save,)?
+            "
+             mov [r15 + {anchor}], rbp
+             mov rdi, r15
+             mov rsi, rbp"
+        )
+    };
+}
+
 macro_rules! save_registers {
     () => {
-        "push rbp
-         mov rbp, rsp
-         push {runtime}
-         sub rsp, 392
-         .set .Lplace, -144
+        begin_runtime_frame!(
+            ".set .Lplace, -144
          .irp register, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14
          mov [rbp + .Lplace], \\register
          .set .Lplace, .Lplace + 8
          .endr
          .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
          movups [rbp - 400 + 16 * \\n], xmm\\n
-         .endr
-         mov [r15 + {anchor}], rbp
-         mov rdi, r15
-         mov rsi, rbp"
+         .endr"
+        )
     };
 }
 
@@ -271,59 +283,48 @@ unsafe extern "C" fn unwind() {
     )
 }
 
-/// Calls a [`crate::compiled::Helper`] for compiled code, and preserves every register.
+/// A stub that calls a [`crate::compiled::Helper`], between the code that makes its frame and the code that restores.
+macro_rules! runtime_call {
+    ($prologue:expr, $restore:expr) => {
+        naked_asm!(
+            $prologue,
+            "mov rdx, r11
+             call {dispatch}
+             cmp eax, {deoptimized}
+             ja {unwind}
+             je {replace}",
+            $restore,
+            "leave
+             ret",
+            runtime = const StubKind::Runtime as usize,
+            deoptimized = const transfer::Verdict::Deoptimize as usize,
+            anchor = const ANCHOR,
+            dispatch = sym transfer::dispatch,
+            unwind = sym unwind,
+            replace = sym replace_frame,
+        )
+    };
+}
+
+/// Calls a helper for compiled code, and preserves every register.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn call_runtime() {
-    naked_asm!(
+    runtime_call!(
         save_registers!(),
-        "mov rdx, r11
-         call {dispatch}
-         cmp eax, {deoptimized}
-         ja {unwind}
-         je {replace}
-         .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
          movups xmm\\n, [rbp - 400 + 16 * \\n]
          .endr
          lea rsp, [rbp - 144]
          .irp register, rax, rcx, rdx, rbx, rsi, rsi, rsi, rdi, r8, r9, r10, r11, r12, r13, r14
          pop \\register
-         .endr
-         leave
-         ret",
-        runtime = const StubKind::Runtime as usize,
-        deoptimized = const transfer::Verdict::Deoptimize as usize,
-        anchor = const ANCHOR,
-        dispatch = sym transfer::dispatch,
-        unwind = sym unwind,
-        replace = sym replace_frame,
+         .endr"
     )
 }
 
 /// As [`call_runtime`], but its frame has only the places of the registers, and none is preserved.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn call_runtime_bare() {
-    naked_asm!(
-        "push rbp
-         mov rbp, rsp
-         push {runtime}
-         sub rsp, 392
-         mov [r15 + {anchor}], rbp
-         mov rdi, r15
-         mov rsi, rbp
-         mov rdx, r11
-         call {dispatch}
-         cmp eax, {deoptimized}
-         ja {unwind}
-         je {replace}
-         leave
-         ret",
-        runtime = const StubKind::Runtime as usize,
-        deoptimized = const transfer::Verdict::Deoptimize as usize,
-        anchor = const ANCHOR,
-        dispatch = sym transfer::dispatch,
-        unwind = sym unwind,
-        replace = sym replace_frame,
-    )
+    runtime_call!(begin_runtime_frame!(), "")
 }
 
 /// Continues the calling compiled frame in the interpreter, from the state at the return address.

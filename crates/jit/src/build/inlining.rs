@@ -90,7 +90,6 @@ impl Builder<'_, '_> {
             return Some(());
         };
         self.ssa.world.keep(method.class());
-        self.ssa.world.poll();
         let (entries, callee) = (self.frequency(), Scope::new(body, arguments, Some(self.state(Moment::During))));
         self.outer.push(std::mem::replace(&mut self.scope, callee));
         self.parse(0);

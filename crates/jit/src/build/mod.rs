@@ -235,6 +235,7 @@ impl Builder<'_, '_> {
     fn parse_block(&mut self, block: usize, span: Option<&plan::Span>) -> Option<()> {
         let (arrivals, mut index) = (std::mem::take(&mut self.scope.pending[block]), self.scope.plan.starts[block]);
         self.scope.block = block;
+        self.ssa.world.poll();
         match span {
             Some(span) => self.open_loop(arrivals, block, span),
             None => self.converge(arrivals, index)?,

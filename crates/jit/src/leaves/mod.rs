@@ -9,7 +9,7 @@ use tenure_heap::Obj;
 use tenure_runtime::class::Form;
 use tenure_runtime::{Class, Method, Thread};
 
-/// What a leaf answers for arguments that the Java method would throw for.
+/// What a leaf answers for arguments that it leaves to the Java method, such as those that make it throw.
 pub const REFUSED: i32 = i32::MIN;
 
 type Array<'a> = Option<Obj<'a>>;

@@ -15,8 +15,8 @@ pub extern "C" fn compare(one: Array<'_>, other: Array<'_>) -> i32 {
 
 /// `StringLatin1.indexOfChar`.
 pub extern "C" fn index_of_byte(text: Array<'_>, wanted: i32, from: i32, end: i32) -> i32 {
-    elements::<u8>(text, from, end.wrapping_sub(from))
-        .map_or(REFUSED, |text| memchr::memchr(wanted as u8, text).map_or(-1, |place| from + place as i32))
+    let operands = elements::<u8>(text, from, end.wrapping_sub(from)).zip(u8::try_from(wanted).ok());
+    operands.map_or(REFUSED, |(text, byte)| memchr::memchr(byte, text).map_or(-1, |place| from + place as i32))
 }
 
 pub extern "C" fn index_of(text: Array<'_>, length: i32, wanted: Array<'_>, count: i32, from: i32) -> i32 {
@@ -55,7 +55,7 @@ pub extern "C" fn inflate<const PER_CHAR: usize>(
     0
 }
 
-/// The count, or zero if a character is beyond Latin-1.
+/// The count. It refuses a character beyond Latin-1, for which releases of the JDK give different answers.
 pub extern "C" fn compress<const PER_CHAR: usize>(
     source: Array<'_>,
     from: i32,
@@ -67,9 +67,9 @@ pub extern "C" fn compress<const PER_CHAR: usize>(
     let Some((wide, narrow)) = operands.filter(|_| source != target) else { return REFUSED };
     // SAFETY: the windows are within two different arrays.
     let (wide, narrow) = unsafe { (&*wide, &mut *narrow) };
-    let all = narrow.iter_mut().zip(wide).fold(0, |all, (byte, &unit)| {
-        *byte = unit as u8;
-        all | unit
-    });
-    if all <= 0xff { count } else { 0 }
+    if wide.iter().fold(0, |all, &unit| all | unit) > 0xff {
+        return REFUSED;
+    }
+    narrow.iter_mut().zip(wide).for_each(|(byte, &unit)| *byte = unit as u8);
+    count
 }

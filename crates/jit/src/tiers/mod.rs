@@ -44,6 +44,9 @@ const LOOP_ENTRIES: u32 = 5;
 const QUICK_TRAPS: f64 = 12.0;
 const OPTIMIZED_TRAPS: f64 = 60.0;
 
+/// Deep inlining recurses, so a thread with less stack than this leaves compiling to the background.
+const COMPILING_STACK_BYTES: usize = 256 << 10;
+
 /// After so many recompilations a method's code makes no more guesses.
 const MOST_GUESSES: u32 = 10;
 
@@ -167,8 +170,9 @@ impl Tiers {
 
     /// It may reach a safepoint.
     fn submit(&'static self, thread: &mut Thread, request: Option<Request>) {
+        let has_room = std::ptr::from_ref(&request).addr() > thread.stack_limit + COMPILING_STACK_BYTES;
         match request {
-            Some(request) if self.is_synchronous => self.compile(thread, request),
+            Some(request) if self.is_synchronous && has_room => self.compile(thread, request),
             Some(request) => self.enqueue(request),
             None => {}
         }

@@ -262,7 +262,9 @@ impl Walk<'_> {
         point.block = Some(block);
         for value in std::mem::take(&mut self.graph[block].nodes) {
             let (op, state) = (self.graph[value].op, self.graph[value].state);
-            if matches!(op, Op::Checkpoint | Op::Guard(..) | Op::Poll | Op::New(_) | Op::NewArray(_) | Op::Box(_)) {
+            let is_checkpoint =
+                matches!(op, Op::Checkpoint | Op::Guard(..) | Op::Poll | Op::New(_) | Op::NewArray(_) | Op::Box(_));
+            if is_checkpoint {
                 point.checkpoint = state;
             }
             if !self.absorb(&mut point, value) {
@@ -274,11 +276,7 @@ impl Walk<'_> {
                     state.map(|state| if has_objects { self.describe(&point, state) } else { state });
                 self.graph[block].nodes.push(value);
             }
-            if !(op.is_pure()
-                || op.condition().is_some()
-                || matches!(op, Op::Load(_) | Op::Jump)
-                || point.checkpoint == state)
-            {
+            if !(op.is_pure() || op.condition().is_some() || matches!(op, Op::Load(_) | Op::Jump) || is_checkpoint) {
                 point.checkpoint = None;
             }
         }
