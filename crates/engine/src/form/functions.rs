@@ -19,6 +19,8 @@ extern "C" fn power(base: f64, exponent: f64) -> f64 {
     match exponent {
         2.0 => base * base,
         _ if base.abs() == 1.0 && !exponent.is_finite() => f64::NAN,
+        // The root is correctly rounded, and programs expect the two to agree.
+        _ if exponent == 0.5 && base > 0.0 => base.sqrt(),
         _ => base.powf(exponent),
     }
 }
@@ -41,6 +43,16 @@ pub(super) fn function_of(method: &Method) -> Option<Function> {
 #[cfg(test)]
 mod tests {
     use super::power;
+
+    #[test]
+    fn a_power_of_one_half_is_the_square_root() {
+        let base = std::hint::black_box(0.001_383_125_864_453_665_4_f64);
+        assert_eq!(power(base, std::hint::black_box(0.5)), base.sqrt());
+        assert_eq!(
+            [power(-0.0, 0.5), power(f64::NEG_INFINITY, 0.5)].map(f64::to_bits),
+            [0.0, f64::INFINITY].map(f64::to_bits)
+        );
+    }
 
     #[test]
     fn powers_of_one_follow_java() {
