@@ -1,4 +1,5 @@
 //! The methods of `Math` that every tier leaves to the C library, whose results are within the same bounds of error.
+//! Its trigonometric functions are not, for large arguments near a multiple of pi/2.
 
 use tenure_runtime::Method;
 
@@ -30,9 +31,6 @@ pub(super) fn function_of(method: &Method) -> Option<Function> {
         return None;
     }
     Some(match method.name.0 {
-        b"sin" => of_one!(sin),
-        b"cos" => of_one!(cos),
-        b"tan" => of_one!(tan),
         b"exp" => of_one!(exp),
         b"log" => of_one!(ln),
         b"pow" => power,
