@@ -1,18 +1,19 @@
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * Writes random programs that extend {@link Model}: {@code Generate FOLDER FIRST-SEED COUNT}.
+ * Writes the class files of random programs that extend {@link Model}: {@code Generate FOLDER FIRST-SEED COUNT}.
+ * {@code Generate SEED} prints the source of one.
  *
  * <p>A grammar is a list of templates. In one, {@code $I} stands for an expression of the type with that letter,
  * {@code #I} for a variable of it, {@code $X} for an index that is mostly in range, and {@code $S} for statements.
+ * {@code $P} is a round so late that the code is optimised by then, so what happens only there has to deoptimise it.
  */
 public final class Generate {
     private static final String[] INT = {
@@ -27,6 +28,13 @@ public final class Generate {
         "((Object) #N instanceof Measured ? ((Measured) #N).measure($I) : $I)", "(int) COUNT.getAndAdd(#N, $I)",
         "Integer.valueOf($I).intValue()", "(\"\" + $I).length()", "Long.toString($L).indexOf('7')", "round", "$C",
         "Integer.toString($I).compareTo(\"5\")", "((Measured) n -> n * 3 + round).measure($I)", "(#I & (#I - 1))",
+        "#A[$X]", "#A.length", "#A[#I & (#A.length - 1)]", "#A[#I % #A.length]", "#A[#A.length - 1]", "count", "total",
+        "grid[$I & 3][$I & 7]", "#A.clone()[1]", "shape.area($I)", "shape.area($I)", "(round == $P ? Lazy.value : $I)",
+        "(#O instanceof Integer ? (Integer) #O : $I)", "(#O instanceof int[] ? ((int[]) #O).length : $I)",
+        "(#O instanceof Node ? ((Node) #O).weigh($I) : $I)", "(#N.next != null ? #N.next.i : #N.s)", "#N.i++", "(#I = $I)",
+        "weigh(#N, $I)", "sum($I & 3, $N)", "Math.floorMod($I, $K)", "TABLE[$I & 7]", "TEXTS[$I & 3].charAt($I & 1)",
+        "TEXTS[$I & 3].indexOf($I & 127)", "(int) ($L >>> 32)", "(#I >>> $K)", "(#I << $K)", "(#I & $K)", "(#I + $K)",
+        "MEASURES[$I & 3].measure($I)", "$N.relock($I)",
     };
     private static final String[] LONG = {
         "($L + $L)", "($L - $L)", "($L * $L)", "($L & $L)", "($L | $L)", "($L ^ $L)", "($L << $I)", "($L >> $I)",
@@ -34,11 +42,13 @@ public final class Generate {
         "(long) $I", "(long) $D", "(long) $F", "($I & 0xffffffffL)", "($Z ? $L : $L)", "longs[$X]", "#N.l",
         "Math.multiplyHigh($L, $L)", "Math.max($L, $L)", "Long.rotateRight($L, $K)", "Long.reverseBytes($L)",
         "Double.doubleToLongBits($D)", "new Pair($I, $L).second()", "Long.valueOf($L).longValue()",
+        "((long) $I * $I)", "((long) $I + $K)", "Math.abs($L)", "Math.min($L, $L)", "(#L << 7 | #L >>> 57)",
     };
     private static final String[] DOUBLE = {
         "($D + $D)", "($D - $D)", "($D * $D)", "($D / $D)", "($D % 7.5)", "(-$D)", "(double) $I", "(double) $L",
         "(double) $F", "($Z ? $D : $D)", "doubles[$X]", "#N.d", "Math.sqrt($D)", "Math.abs($D)", "Math.floor($D)",
         "Math.ceil($D)", "Math.rint($D)", "Math.min($D, $D)", "($D / 4)",
+        "Math.max($D, $D)", "Math.fma($D, $D, $D)", "($D + 0.0)", "($D * 1.0)", "(0.0 - $D)", "(double) Math.round($D)",
     };
     private static final String[] FLOAT = {
         "($F + $F)", "($F - $F)", "($F * $F)", "($F / $F)", "(-$F)", "(float) $I", "(float) $L", "(float) $D",
@@ -50,11 +60,20 @@ public final class Generate {
         "(#N.getClass() == Node.class)", "booleans[$X]", "(round == $P)", "(round > $P)", "(round % 97 != 96)",
         "(($I & 3) == 0)", "(Integer.valueOf(#I & 255) == Integer.valueOf(round & 255))",
         "LINK.compareAndSet(#N, #N, #N)", "(Integer.compareUnsigned($I, $I) < 0)",
+        "(#O == #N)", "(#O == #O)", "(#O == null)", "(#A == #A)", "(#O instanceof Object[])", "(#O instanceof Comparable)",
+        "Thread.holdsLock(#N)", "(#I $R $K)", "(#I + $K $R #I)", "((long) #I $R #L)", "!($F $R $F)", "(#D != #D)", "flag",
+        "(#I >= 0 && #I < #A.length)", "TEXTS[$I & 3].equals(TEXTS[$I & 3])", "(#L $R 0)",
     };
     private static final String[] NODE = {
         "new Node($I, #N)", "new Node($I, #N)", "new Node($I, new Node($I, null))", "new Heavy($I, #N)", "shared",
         "new Light($I, #N)", "nodes[$X]", "($Z ? $N : $N)", "(#N.next == null ? #N : shared)",
         "(round > $P ? new Brittle($I, #N) : #N)", "(round == $P ? null : #N)", "(round == $P ? (Heavy) #N : #N)",
+        "(#O instanceof Node ? (Node) #O : #N)", "(#N.next != null ? #N.next : #N)", "new Node[] {#N, $N}[$I & 1]",
+        "($Z ? new Node($I, null) : new Node($I, #N))", "#N.copy()", "(round == $P ? (Node) #O : #N)",
+    };
+    private static final String[] OBJECT = {
+        "$N", "$N", "#A", "nodes", "null", "(Integer) (int) $I", "(Long) (long) $L", "(Double) $D", "TEXTS[$I & 3]", "new Pair($I, $L)",
+        "($Z ? (Object) $O : $O)", "things[$I & 7]", "#N.load", "new Object[] {#O, #N}",
     };
     private static final String[] SIMPLE = {
         "#I = $I;", "#I += $I;", "#I++;", "#L = $L;", "#L ^= $L;", "#D = $D;", "#F = $F;", "#N = $N;", "#N = $N;",
@@ -67,19 +86,38 @@ public final class Generate {
         "if (round % 61 == 60 && $Z) throw new IllegalStateException();", "if ($Z && $Z) return $I;",
         "System.arraycopy(ints, $I & 31, moreInts, $I & 15, $I & 31);", "System.arraycopy(nodes, $I & 7, nodes, 9, 3);",
         "System.arraycopy(bytes, $I & 63, bytes, $I & 63, round == $P ? 99 : $I & 63);",
+        "#O = $O;", "#O = $O;", "#N.load = $O;", "things[$I & 7] = $O;", "if (round == $P) note(#O);", "#A[$X] = $I;",
+        "#A = $Z ? ints : moreInts;", "#A = #A;", "#A = grid[$I & 3];", "grid[$I & 3][$I & 7] += $I;", "count += $I;",
+        "total ^= $I;", "flag = $Z;", "#N.next = #N;", "if (round == $P) shape = Late.make();", "shorts[$X] = (short) $I;",
+        "{ Node fresh = new Node($I, #N); fresh.load = $O; synchronized (fresh) { #I += fresh.weigh($I); "
+                + "if (round == $P) note(fresh.relock(Thread.holdsLock(fresh) ? 1 : 0)); } }",
+        "{ int before = #N.i; #N.i = $I; #I += #N.i - before; }", "{ int before = #A[1]; #A[$I & 3] = $I; #I += #A[1] - before; }",
+        "{ Node swap = n0; n0 = n1; n1 = swap; }", "{ int swap = i0; i0 = i1; i1 = i2; i2 = swap; }",
+        "Arrays.fill(#A, 1, 4, $I);", "System.arraycopy(#A, $I & 1, #A, $I & 1, 3);", "#A = Arrays.copyOf(#A, 4 + ($I & 63));",
+        "System.arraycopy(things, $I & 3, round == $P ? nodes : things, 2, 4);", "things = things.clone();",
+        "note(new StringBuilder().append((char) $I).append(TEXTS[$I & 3]).toString().hashCode());",
+        "if (round > $P && $Z) throw FAILURE;", "if (round == $P) note(new int[#I % 5][2].length);",
     };
     private static final String[] COMPOUND = {
-        "if ($Z) { $S }", "if ($Z) { $S } else { $S }", "try { $S } catch (ArithmeticException e$U) { $S }",
-        "try { $S } catch (RuntimeException e$U) { #I++; }", "try { $S } finally { note(#I); }", "synchronized (#N) { $S }",
+        "if ($Z) { $S }", "if ($Z) { $S } else { $S }", "try { $S } catch (ArithmeticException @) { $S }",
+        "try { $S } catch (RuntimeException @) { #I++; }", "try { $S } finally { note(#I); }", "synchronized (#N) { $S }",
         "switch ($I & 7) { case 0: $S case 1: $S break; case 2: case 5: $S break; case 3: #I++; case 4: #L--; break; "
                 + "case 6: #I ^= 5; break; default: $S }",
         "switch (0 + $I) { case -900: $S break; case 1: case 2: #I--; break; case 100000: $S }",
+        "switch ($I % 13) { case -2: #I++; break; case -1: #L++; case 0: #I *= 3; break; case 1: $S break; case 2: #D++; break; "
+                + "case 3: #N = $N; break; case 4: #I--; case 5: #O = $O; break; case 7: $S break; case 9: #F--; }",
+        "switch (TEXTS[$I & 3]) { case \"Aa\": $S break; case \"BB\": #I++; default: $S }",
+        "try { $S } catch (RuntimeException @) { if (round % 16 == 0) note(@); }",
+        "if (round > $P) { $S }", "if (#I >= 0 && #I < #A.length) { $S }",
     };
     /** {@code @} is the loop's variable. */
     private static final String[] LOOP = {
         "for (int @ = 0; @ < $T; @++) { $S }", "for (int @ = $T; @ >= 0; @--) { $S }",
         "for (int @ = #I & 3; @ <= $T; @ += 2) { $S }", "for (int @ = $T; @ > 0; @ -= 3) { $S }",
         "{ int @ = 0; do { $S } while (++@ < $T); }", "for (int @ = Integer.MAX_VALUE - 3; @ > 0; @++) { $S }",
+        "for (int @ = Integer.MIN_VALUE + 4; @ < 0; @ -= 2) { $S }", "for (int @ = 0, @n = $T; @ != @n; @++) { $S }",
+        "for (long @w = 0; @w < $T; @w++) { int @ = (int) @w; $S }", "for (int @ = 1; @ < 40; @ <<= 1) { $S }",
+        "for (int @ : new int[] {#I, 1, #I}) { $S }",
     };
     /** Loops that the compiler may run several elements at a time. {@code $E} is an end that is mostly in range. */
     private static final String[] ARRAY_LOOP = {
@@ -90,13 +128,31 @@ public final class Generate {
         "#I = #I * 31 + bytes[2 * @ + 1];", "shorts[@] += shorts[63 - @];", "booleans[@] = false;", "#I |= bytes[@];",
         "(round > $P ? ints : moreInts)[@] = ints[@ + 1] & #I;", "#L += ints[@];", "#I = Math.max(#I, ints[@]);",
         "#I += ints[@] > 0 ? 1 : 0;", "longs[@] -= #L; doubles[@] = -doubles[@];",
+        "#A[@] = #A[@] + #I;", "#A[@ + $J] = ints[@ + $J] ^ #I;", "#I += #A[@ + $J];", "ints[@] = #A[@ - $J] * 3;",
+        "#N.i += #N.i + ints[@];", "if ($Z) #I += ints[@ + $J];", "#I += bytes[@ * 2 + $J];", "#I += ints[$J - @ + 60];",
+        "#I = Math.min(#I, chars[@] * shorts[@]);", "chars[@] = (char) (chars[@] >>> 3);", "bytes[@] = (byte) (bytes[@] * #I >> 1);",
+        "shorts[@] = (short) Math.max(shorts[@], #I);", "#L += (long) ints[@] * #I;", "#L = Math.max(#L, longs[@]);",
+        "ints[@] = $I;", "#I += $I;", "#I += #A[1] / #I;", "#I += nodes[@].weigh(@);", "if (ints[@] $R #I) break;", "#I = ints[@]++;",
+        "ints[@] = #I; #I = moreInts[@];", "floats[@] *= floats[@];", "#I += grid[#I & 3][@ & 7];", "longs[@] = ints[@];",
+    };
+    /** {@code $J} is a small offset, which may become a huge one. */
+    private static final String[] ARRAY_RANGE = {
+        "int @ = 0; @ < $E; @++", "int @ = 0; @ < $E; @++", "int @ = $J % 9; @ < $E; @++", "int @ = 1; @ <= $E; @++",
+        "int @ = $E; @ >= $J % 9; @--", "int @ = $J % 9; @ < $E; @ += 4", "int @ = 2; @ < $E; @ += 3", "int @ = $E; @ > 1; @ -= 2",
     };
     private static final String[] CONSTANTS = {
         "1", "2", "3", "7", "8", "10", "31", "32", "63", "255", "641", "65536", "(-1)", "(-2)", "(-16)", "(-1000)",
         "Integer.MAX_VALUE", "Integer.MIN_VALUE", "0x40000000",
     };
+    /** Each program has a hierarchy of its own for a late class to change, and a class to initialise late. */
+    private static final String OWN_CLASSES = """
+            static class Shape { int area(int n) { return n * $K + count; } }
+            static class Late extends Shape { int area(int n) { return count += n; } static Shape make() { return new Late(); } }
+            static class Lazy { static int value = ++count + shared.i++; }
+            Shape shape = new Shape();
+            """;
     private static final Pattern HOLE = Pattern.compile("[$#][A-Z]");
-    private static final int METHODS = 6;
+    private static final int METHODS = 3, PROGRAMS_PER_COMPILATION = 100;
 
     private final Random random;
     private final List<String> counters = new ArrayList<>();
@@ -143,13 +199,14 @@ public final class Generate {
             case 'F' -> expression(FLOAT, () -> any(variable('F'), variable('F'), variable('F'), "2f", "Float.NaN"));
             case 'Z' -> expression(BOOLEAN, () -> fill("(#I $R #I)"));
             case 'N' -> expression(NODE, () -> variable('N'));
+            case 'O' -> expression(OBJECT, () -> variable('O'));
             case 'X' -> fill(any("$I & 63", "#I >>> 26", counter() + " & 63", counters.isEmpty() ? "7" : counter(), "5"));
             case 'R' -> any("<", "<=", "==", "!=", ">", ">=");
             case 'K' -> any(CONSTANTS);
-            case 'P' -> "" + (150 + random.nextInt(250));
+            case 'P' -> "" + (Model.ROUNDS / 2 + random.nextInt(Model.ROUNDS / 2));
             case 'T' -> fill(counters.isEmpty() ? any("12", "(#I & 15)", "(round > $P ? 66 : 9)") : any("3", "(#I & 3)"));
-            case 'E' -> fill(any("60", "61", "(#I & 31)", "moreInts.length - 2", "(round == $P ? 200 : 50)"));
-            case 'U' -> "" + names++;
+            case 'E' -> fill(any("60", "61", "(#I & 31)", "moreInts.length - 2", "(round == $P ? 200 : 50)", "(round > $P ? 0 : 33)"));
+            case 'J' -> fill(any("0", "1", "2", "(round & 1)", "(round == $P ? $K % 70 : 1)", "(round == $P ? $K : 0)"));
             case 'C' -> call();
             case 'S' -> statements();
             default -> throw new AssertionError(letter);
@@ -176,16 +233,24 @@ public final class Generate {
         return text.replace("@", counter);
     }
 
+    /** The bounds are mostly worked out beforehand, so that they are the same on each trip. */
+    private String arrayLoop() {
+        String text = "for (" + any(ARRAY_RANGE) + ") { " + any(ARRAY_LOOP) + any("", "", any(ARRAY_LOOP)) + " }";
+        if (random.nextInt(4) > 0) {
+            text = "{ int @e = $E, @j = $J; " + text.replace("$E", "@e").replace("$J", "@j") + " }";
+        }
+        return fill(text).replace("@", "k" + names++);
+    }
+
     private String statements() {
         StringBuilder text = new StringBuilder();
         nesting++;
-        for (int count = nesting == 1 ? 2 + random.nextInt(9) : 1 + random.nextInt(2); count > 0; count--) {
+        for (int count = nesting == 1 ? 2 + random.nextInt(6) : 1 + random.nextInt(2); count > 0; count--) {
             int choice = nesting > 3 ? 99 : random.nextInt(8 + 6 * nesting);
-            String arrayLoop = "for (int @ = " + any("0", "0", "1", "#I & 7") + "; @ < $E; @++) { " + any(ARRAY_LOOP) + " }";
             text.append(switch (choice) {
-                case 0, 1, 2 -> fill(any(COMPOUND));
+                case 0, 1, 2 -> fill(any(COMPOUND).replace("@", "e" + names++));
                 case 3, 4 -> counters.size() < 2 ? loop(any(LOOP)) : "";
-                case 5 -> counters.isEmpty() ? fill(arrayLoop).replace("@", "k" + names++) : "";
+                case 5 -> counters.isEmpty() ? arrayLoop() : "";
                 case 6 -> fill("#I += $C;");
                 default -> fill(any(SIMPLE));
             }).append('\n');
@@ -195,12 +260,18 @@ public final class Generate {
     }
 
     private String program(int seed) {
-        StringBuilder text = new StringBuilder("final class Program" + seed + " extends Model {\n");
+        StringBuilder text = new StringBuilder("import java.util.Arrays; final class Program" + seed + " extends Model {\n");
+        text.append(fill(OWN_CLASSES));
         for (method = 0; method < METHODS; method++) {
             calls = 0;
             text.append("int m" + method + "(int i0, long l0, double d0, Node n0, int i1, float f0, Node n1) {\n");
             text.append("int i2 = i0 ^ 5, i3 = round, i4 = 1; long l1 = i1; double d1 = 1.5; float f1 = i0;\n");
-            text.append("Node n2 = new Node(i1, n0); int[] a0 = {i0, i1, 2, 3}, a1 = moreInts;\n").append(statements());
+            text.append("Node n2 = new Node(i1, n0); int[] a0 = {i0, i1, 2, 3}, a1 = moreInts;\n");
+            text.append("Object o0 = n1, o1 = n2;\n").append(statements());
+            if (random.nextInt(6) == 0) {
+                // One call goes round often enough for its frame to move into compiled code.
+                text.append(loop("for (int @ = 0; @ < (round == " + random.nextInt(12) + " ? 800 : 1); @++) { $S }"));
+            }
             text.append(fill("note(#L + #I + Double.doubleToLongBits(#D + #F)); return #I + #I + #N.i + #A[2];\n}\n"));
         }
         text.append("void step(int i, long l, double d, Node node) {\n");
@@ -210,9 +281,19 @@ public final class Generate {
         return text.append("m0(i, l, d, shared, 3, 0, node);\n}\n}\n").toString();
     }
 
-    public static void main(String[] args) throws IOException {
+    public static void main(String[] args) {
+        if (args.length == 1) {
+            int seed = Integer.parseInt(args[0]);
+            System.out.print(new Generate(seed).program(seed));
+            return;
+        }
+        Map<String, String> sources = new HashMap<>();
         for (int seed = Integer.parseInt(args[1]), end = seed + Integer.parseInt(args[2]); seed < end; seed++) {
-            Files.writeString(Path.of(args[0], "Program" + seed + ".java"), new Generate(seed).program(seed));
+            sources.put("Program" + seed, new Generate(seed).program(seed));
+            if (sources.size() == PROGRAMS_PER_COMPILATION || seed == end - 1) {
+                Javac.compile(sources, args[0]);
+                sources.clear();
+            }
         }
     }
 }

@@ -1,4 +1,6 @@
+import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.lang.invoke.VarHandle;
 import java.util.Arrays;
 
@@ -8,7 +10,7 @@ public abstract class Model {
         int measure(int n);
     }
 
-    static class Node {
+    static class Node implements Cloneable {
         int i;
         long l;
         double d;
@@ -19,6 +21,7 @@ public abstract class Model {
         boolean z;
         volatile int v;
         Node next;
+        Object load;
 
         Node(int i, Node next) {
             this.i = i;
@@ -27,6 +30,18 @@ public abstract class Model {
 
         int weigh(int n) {
             return i + n;
+        }
+
+        final synchronized int relock(int n) {
+            return s += weigh(n);
+        }
+
+        final Node copy() {
+            try {
+                return (Node) clone();
+            } catch (CloneNotSupportedException e) {
+                throw new AssertionError(e);
+            }
         }
     }
 
@@ -70,18 +85,25 @@ public abstract class Model {
 
     record Pair(int first, long second) {}
 
+    static final int ROUNDS = 120;
+    static final int[] TABLE = {3, -1, 0, 64, 7, Integer.MIN_VALUE, 2, 1};
+    static final String[] TEXTS = {"Aa", "BB", "\u03b1\u03b2", "a text that is longer than a vector register"};
+    static final Measured[] MEASURES = {n -> n + 1, n -> -n, Integer::signum, new Light(0, null)};
+    static final RuntimeException FAILURE = new RuntimeException("made once");
     static final VarHandle COUNT, LINK;
+    static final MethodHandle WEIGH;
 
     static {
         try {
             COUNT = MethodHandles.lookup().findVarHandle(Node.class, "i", int.class);
             LINK = MethodHandles.lookup().findVarHandle(Node.class, "next", Node.class);
+            WEIGH = MethodHandles.lookup().findVirtual(Node.class, "weigh", MethodType.methodType(int.class, int.class));
         } catch (ReflectiveOperationException e) {
             throw new AssertionError(e);
         }
     }
 
-    static int round;
+    static int round, count;
     static long trace;
     static Node shared;
 
@@ -95,6 +117,10 @@ public abstract class Model {
     final boolean[] booleans = new boolean[64];
     final Node[] nodes = new Node[64];
     final Node[] heavies = new Heavy[64];
+    final int[][] grid = {ints, moreInts, new int[64], ints};
+    Object[] things = new Object[8];
+    int total;
+    boolean flag;
 
     static void note(long value) {
         trace = trace * 1_000_003 + value;
@@ -107,10 +133,34 @@ public abstract class Model {
         }
     }
 
+    static void note(Object thing) {
+        if (thing instanceof Node node) {
+            note(node);
+        } else if (thing instanceof Number || thing instanceof String) {
+            note(thing.hashCode());
+        } else if (thing instanceof Throwable failure) {
+            note(failure.getClass().getName().hashCode() + failure.getStackTrace()[0].getLineNumber());
+        } else {
+            note(thing instanceof int[] numbers ? Arrays.hashCode(numbers) : thing == null ? 0 : 1);
+        }
+    }
+
+    static int weigh(Node node, int n) {
+        try {
+            return (int) WEIGH.invokeExact(node, n);
+        } catch (Throwable failure) {
+            return -1;
+        }
+    }
+
+    static int sum(int depth, Node node) {
+        return depth == 0 ? node.i : node.weigh(depth) + sum(depth - 1, new Node(depth, node));
+    }
+
     abstract void step(int i, long l, double d, Node node);
 
     private void run() {
-        trace = 0;
+        trace = count = 0;
         shared = new Node(1, null);
         for (int i = 0; i < nodes.length; i++) {
             nodes[i] = i % 16 < 13 ? new Node(i, shared) : i % 2 == 0 ? new Heavy(i, shared) : new Light(i, shared);
@@ -119,16 +169,18 @@ public abstract class Model {
             doubles[i] = floats[i] = i / 3f - 7;
             bytes[i] = (byte) (shorts[i] = (short) (chars[i] = (char) (i * 7919)));
         }
-        for (round = 0; round < 400; round++) {
+        for (round = 0; round < ROUNDS; round++) {
             try {
-                step(round * 37 - 900, round * 0x1234567891L, round / 7.0 - 9, nodes[round / 9 % nodes.length]);
+                step(round * 37 - 900, round * 0x1234567891L, round / 7.0 - 9, nodes[round / 3 % nodes.length]);
             } catch (RuntimeException e) {
                 note(e.getClass().getName().hashCode());
             }
         }
         note(Arrays.deepHashCode(new Object[] {ints, moreInts, longs, doubles, floats, bytes, chars, shorts, booleans}));
         Arrays.stream(nodes).forEach(Model::note);
+        Arrays.stream(things).forEach(Model::note);
         note(shared);
+        note(count + total + (flag ? 1 : 0));
     }
 
     /** Runs the programs from a first seed, and prints a checksum of each. */

@@ -10,6 +10,9 @@ use crate::layout::is_rare;
 
 const LOCAL: u32 = u32::MAX;
 
+/// Of all the blocks' sets together.
+const MOST_WORDS: usize = 2 << 20;
+
 pub struct Liveness {
     /// The values that live beyond their own block. Sets are over their places here.
     shared: Vec<Value>,
@@ -67,7 +70,8 @@ fn members(set: &[u64]) -> impl Iterator<Item = usize> {
 }
 
 impl Liveness {
-    pub fn new(graph: &Graph, order: &Order) -> Liveness {
+    /// `None` if the sets would be too large.
+    pub fn new(graph: &Graph, order: &Order) -> Option<Liveness> {
         let count = graph.nodes.len();
         let (mut spans, mut lifetimes) = (vec![0..0; graph.blocks.len()], vec![0..0; count]);
         let (mut shared, mut numbers) = (Vec::new(), vec![LOCAL; count]);
@@ -99,14 +103,14 @@ impl Liveness {
             inputs[first_input..].reverse();
         }
         let words = shared.len().div_ceil(64);
-        let mut live_in = vec![0; words * graph.blocks.len()];
+        let mut live_in = vec![0; Some(words * graph.blocks.len()).filter(|&all| all <= MOST_WORDS)?];
         exposed
             .into_iter()
             .for_each(|(block, number)| live_in[block.index() * words + number / 64] |= 1 << (number % 64));
         let (use_starts, uses) = group(&inputs, count);
         let mut liveness = Liveness { shared, numbers, words, live_in, spans, lifetimes, use_starts, uses };
         liveness.propagate(graph, order);
-        liveness
+        Some(liveness)
     }
 
     fn set(&self, block: BlockId) -> &[u64] {

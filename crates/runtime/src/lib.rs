@@ -6,6 +6,7 @@
 
 mod backtrace;
 pub mod class;
+pub mod containment;
 mod engine;
 pub mod known;
 mod library;

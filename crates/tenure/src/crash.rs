@@ -20,7 +20,11 @@ const REPORT_SECONDS: u32 = 20;
 const MOST_JAVA_FRAMES: usize = 100;
 
 pub(crate) fn install() {
-    std::panic::set_hook(Box::new(|panic| report(format_args!("Tenure {panic}"))));
+    std::panic::set_hook(Box::new(|panic| {
+        if !tenure_runtime::containment::is_contained() {
+            report(format_args!("Tenure {panic}"));
+        }
+    }));
     // SAFETY: zeroes are an empty `sigaction`, and the handler has the form that `SA_SIGINFO` asks for.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

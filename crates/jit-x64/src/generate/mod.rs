@@ -83,7 +83,7 @@ struct Generator<'a> {
 }
 
 pub fn generate(cpu: X64, barriers: Barriers, graph: &Graph, order: &Order, job: &Job) -> Option<(Vec<u8>, Layout)> {
-    let (liveness, mut asm) = (Liveness::new(graph, order), Assembler::default());
+    let (liveness, mut asm) = (Liveness::new(graph, order)?, Assembler::default());
     let nodes = || order.blocks.iter().flat_map(|&block| &graph[block].nodes).map(|&node| &graph[node]);
     let native_words = nodes().filter(|node| matches!(node.op, Op::Native(_))).map(|node| node.inputs.len()).max();
     let mut generator = Generator {

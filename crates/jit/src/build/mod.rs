@@ -25,8 +25,14 @@ use crate::tiers::Record;
 use crate::world::World;
 use crate::{Backend, Job};
 
-/// A method whose graph grows beyond this stays in a lower tier.
+/// A method whose graph grows beyond this many nodes stays in a lower tier.
 const LARGEST_GRAPH: usize = 60_000;
+
+/// So does one whose frame states and phis name more values than this, all told.
+const MOST_MENTIONS: usize = 1 << 20;
+
+/// The builder recurses for each loop within a loop, and several passes are quadratic in that depth.
+const DEEPEST_NEST: usize = 64;
 
 /// Each path has a copy of the registers, so their number times that of the instructions is bounded too.
 const LARGEST_AREA: usize = 16 << 20;
@@ -102,6 +108,10 @@ struct Builder<'a, 'w> {
     outer: Vec<Scope>,
     /// Whether escape analysis may want checkpoints.
     has_allocations: bool,
+    /// The registers that paths have brought to merges, which bounds the inputs of the phis.
+    arrived_registers: usize,
+    /// How many loops, of any scope, the current block is in. It stays beyond the limit once it has been.
+    nesting: usize,
 }
 
 /// `None` if the method is too large.
@@ -113,16 +123,32 @@ pub fn build(job: &Job, backend: &dyn Backend, world: &mut World<'_>) -> Option<
     graph.new_block(1.0);
     graph.has_receiver = job.entry.is_none() && !job.body.method.is_static();
     let (ssa, scope) = (Simplifier::new(&mut graph, world), Scope::new(job.body, &[], None));
-    let mut builder = Builder { ssa, job, backend, scope, outer: Vec::new(), has_allocations: false };
+    let mut builder = Builder {
+        ssa,
+        job,
+        backend,
+        scope,
+        outer: Vec::new(),
+        has_allocations: false,
+        arrived_registers: 0,
+        nesting: 0,
+    };
     match job.entry {
         None => builder.take_parameters(),
         Some(index) => builder.take_frame(index),
     }
     builder.parse(job.entry.unwrap_or(0));
-    (graph.nodes.len() <= LARGEST_GRAPH).then_some(graph)
+    builder.is_within_bounds().then_some(graph)
 }
 
 impl Builder<'_, '_> {
+    fn is_within_bounds(&self) -> bool {
+        let graph = &self.ssa.graph;
+        graph.nodes.len() <= LARGEST_GRAPH
+            && graph.registers.len() + self.arrived_registers <= MOST_MENTIONS
+            && self.nesting <= DEEPEST_NEST
+    }
+
     fn take_parameters(&mut self) {
         let method = self.scope.body.method;
         let this = (!method.is_static()).then(|| Some(method.class()).filter(|class| !class.is_interface()));
@@ -212,12 +238,13 @@ impl Builder<'_, '_> {
 
     fn sweep(&mut self, blocks: Range<usize>) {
         let mut block = blocks.start;
-        while block < blocks.end && self.ssa.graph.nodes.len() <= LARGEST_GRAPH {
+        while block < blocks.end && self.is_within_bounds() {
             let Some(span) = &self.scope.plan.loops[block] else {
                 self.parse_block(block, None);
                 block += 1;
                 continue;
             };
+            self.nesting += 1;
             // What enters in the middle runs through a copy of the tail, until it comes round to the header.
             let tail = block + 1..span.end;
             if self.scope.pending[tail.clone()].iter().any(|waiting| !waiting.is_empty()) {
@@ -228,6 +255,7 @@ impl Builder<'_, '_> {
                 self.sweep(tail);
                 self.scope.loops.pop();
             }
+            self.nesting -= usize::from(self.nesting <= DEEPEST_NEST);
             block = span.end;
         }
     }
@@ -243,6 +271,7 @@ impl Builder<'_, '_> {
         loop {
             self.go_to_instruction(index);
             self.instruction()?;
+            self.is_within_bounds().then_some(())?;
             index += 1;
             if self.scope.plan.block_at(index).is_some() {
                 return self.go_to(index);
@@ -273,6 +302,7 @@ impl Builder<'_, '_> {
     /// Leaves the current block for the one that starts at `index`.
     fn go_to(&mut self, index: u32) -> Option<()> {
         let (from, block) = (self.ssa.block, self.scope.plan.block_at(index).expect("a jump goes to a block"));
+        self.arrived_registers += self.scope.registers.len();
         let loops = &self.scope.loops;
         if let Some(open) = loops.iter().position(|open| open.blocks.start == block) {
             for &(register, phi) in &loops[open].phis {

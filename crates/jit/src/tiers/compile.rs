@@ -9,6 +9,8 @@ use std::time::Instant;
 
 use tenure_engine::compiled::cache::{self, Refusal};
 use tenure_engine::compiled::{Code, Layout, Position, links};
+use tenure_engine::form::Body;
+use tenure_runtime::containment::contain;
 use tenure_runtime::{Thread, vm};
 
 use super::{HOT_CALLS, Record, Request, Tier, Tiers};
@@ -19,6 +21,41 @@ use crate::{Job, build, passes};
 /// Stale code is freed when it is this part of what is in use, and worth a pause.
 const STALE_PART: usize = 3;
 const LEAST_STALE_BYTES: usize = 4 << 20;
+
+/// Why a compilation has left no code.
+enum Failure {
+    /// A class that was loaded meanwhile has broken an assumption.
+    Outdated,
+    CacheFull,
+    /// The method is to stay in a lower tier.
+    Hopeless(String),
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Failure {
+        match refusal {
+            Refusal::Full => Failure::CacheFull,
+            Refusal::Crowded => Failure::Hopeless("two calls are too close to be patched".into()),
+        }
+    }
+}
+
+/// Runs a step that gives `None` for a method that is too large. A fault in the compiler costs only this compilation,
+/// unless faults are being looked for.
+fn attempt<T>(step: impl FnOnce() -> Option<T>) -> Result<T, Failure> {
+    let outcome = if vm().options.flags.verify_graph_edges { Ok(step()) } else { contain(step) };
+    outcome.and_then(|made| made.ok_or_else(|| "the method is too large".into())).map_err(Failure::Hopeless)
+}
+
+fn inspect(job: &Job, is_traced: bool, step: &str, graph: &Graph, order: &Order) {
+    let method = job.body.method;
+    if is_traced {
+        print(format_args!("{method:?} after {step}:\n{}", graph.listing(order)));
+    }
+    if let Some(Err(fault)) = vm().options.flags.verify_graph_edges.then(|| graph.check(order)) {
+        panic!("{}\n{method:?} after {step}: {fault}", graph.listing(order));
+    }
+}
 
 fn print(line: fmt::Arguments<'_>) {
     // A closed pipe must not stop the compiler.
@@ -37,16 +74,17 @@ impl Tiers {
         thread.scope(|thread| {
             let mut world = World::new(thread, &self.shared);
             world.keep(job.body.method.class());
-            let is_allowed = number <= vm().options.flags.ci_stop;
-            match is_allowed
-                .then(|| self.translate(&job, &mut world))
-                .flatten()
-                .map(|made| self.install(request, job.profiles, made, world))
+            match self
+                .translate(number, &job, &mut world)
+                .and_then(|made| self.install(request, job.profiles, made, world))
             {
-                Some(Ok(Some(code))) => self.announce(number, &job, code, started),
-                Some(Ok(None)) => {}
-                Some(Err(Refusal::Full)) => self.sweep(thread, true),
-                None | Some(Err(Refusal::Crowded)) => record.progress.lock().refused = Some(request.tier),
+                Ok(code) => self.announce(number, &job, code, started),
+                Err(Failure::Outdated) => job.body.countdown.store(0, Relaxed),
+                Err(Failure::CacheFull) => self.sweep(thread, true),
+                Err(Failure::Hopeless(reason)) => {
+                    record.progress.lock().refused = Some(request.tier);
+                    self.report(job.body, format_args!("#{number} COMPILE SKIPPED: {reason}"));
+                }
             }
             record.progress.lock().is_requested[usize::from(request.entry.is_some())] = false;
         });
@@ -56,39 +94,39 @@ impl Tiers {
         }
     }
 
-    fn translate(&self, job: &Job, world: &mut World<'_>) -> Option<(Vec<u8>, Layout)> {
-        let (method, is_traced) = (job.body.method, is_traced(job));
-        let mut graph = build::build(job, &*self.backend, world)?;
-        let order = passes::run(&mut graph, job, &*self.backend, world, |step: &str, graph: &Graph, order: &Order| {
-            if is_traced {
-                print(format_args!("{method:?} after {step}:\n{}", graph.listing(order)));
-            }
-            if let Some(Err(fault)) = vm().options.flags.verify_graph_edges.then(|| graph.check(order)) {
-                panic!("{}\n{method:?} after {step}: {fault}", graph.listing(order));
-            }
-        });
-        let (bytes, mut layout) = world.thread.blocking(|| self.backend.emit(&mut graph, &order, job))?;
+    fn translate(&self, number: u64, job: &Job, world: &mut World<'_>) -> Result<(Vec<u8>, Layout), Failure> {
+        let (flags, is_traced) = (&vm().options.flags, is_traced(job));
+        if number > flags.ci_stop {
+            return Err(Failure::Hopeless("CIStop has been reached".into()));
+        }
+        let (mut graph, order) = attempt(|| {
+            let mut graph = build::build(job, &*self.backend, world)?;
+            assert!(number != flags.ci_crash_at, "CICrashAt has been reached");
+            let order = passes::run(&mut graph, job, &*self.backend, world, |step, graph, order| {
+                inspect(job, is_traced, step, graph, order);
+            });
+            Some((graph, order))
+        })?;
+        let (bytes, mut layout) = world.thread.blocking(|| attempt(|| self.backend.emit(&mut graph, &order, job)))?;
         if is_traced {
             print(format_args!("code: {}", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>()));
         }
         layout.classes = world.classes.iter().map(|class| class.id.get().into()).collect();
-        Some((bytes, layout))
+        Ok((bytes, layout))
     }
 
-    /// `None` if a class that was loaded meanwhile has broken an assumption.
     fn install(
         &self,
         request: Request,
         profiles: bool,
         (bytes, layout): (Vec<u8>, Layout),
         world: World<'_>,
-    ) -> Result<Option<&'static Code>, Refusal> {
+    ) -> Result<&'static Code, Failure> {
         let Request { body, entry, tier } = request;
         // A class joins the hierarchy before it asks the registry, so one of the two sees the other.
         let mut registry = self.registry.lock();
         if !world.assumptions.iter().all(|assumption| assumption.holds()) {
-            body.countdown.store(0, Relaxed);
-            return Ok(None);
+            return Err(Failure::Outdated);
         }
         let (code, record) = (cache::install(body, &bytes, layout)?, Record::of(body));
         registry.add(code, world.assumptions.clone());
@@ -111,7 +149,7 @@ impl Tiers {
             }
         };
         registry.stale_bytes += replaced.map_or(0, |old| old.size);
-        Ok(Some(code))
+        Ok(code)
     }
 
     fn announce(&self, number: u64, job: &Job, code: &Code, started: Instant) {
@@ -119,7 +157,10 @@ impl Tiers {
         let level = if job.optimizes { 4 } else { 1 + 2 * u8::from(job.profiles) };
         let entry = job.entry.map(|index| format!(" @ {}", job.body.origins[index as usize].bci)).unwrap_or_default();
         let micros = started.elapsed().as_micros();
-        self.report(code, format_args!("#{number} tier {level}{entry}, {} bytes of code in {micros} us", code.size));
+        self.report(
+            code.body,
+            format_args!("#{number} tier {level}{entry}, {} bytes of code in {micros} us", code.size),
+        );
         if vm().options.flags.dump_perf_map_at_exit {
             static MAP: OnceLock<Option<File>> = OnceLock::new();
             let line = format!("{:x} {:x} {:?} [tier {level}{entry}]\n", code.start, code.size, job.body.method);
@@ -128,9 +169,9 @@ impl Tiers {
         }
     }
 
-    pub(super) fn report(&self, code: &Code, event: fmt::Arguments<'_>) {
+    pub(super) fn report(&self, body: &Body, event: fmt::Arguments<'_>) {
         if vm().options.flags.print_compilation {
-            let (method, millis) = (code.body.method, vm().heap.uptime().as_millis());
+            let (method, millis) = (body.method, vm().heap.uptime().as_millis());
             let size = method.code.map_or(0, |it| it.bytes.len());
             print(format_args!("{millis:8} {}::{} ({size} bytes) {event}", method.class(), method.name));
         }
@@ -138,6 +179,6 @@ impl Tiers {
 
     pub(super) fn report_traps(&self, code: &Code, Position { body, index, .. }: Position) {
         let (bci, op) = (body.origins[index as usize].bci, body.insts[index as usize].op());
-        self.report(code, format_args!("keeps deoptimising, last at {op:?} @ {bci} of {:?}", body.method));
+        self.report(code.body, format_args!("keeps deoptimising, last at {op:?} @ {bci} of {:?}", body.method));
     }
 }

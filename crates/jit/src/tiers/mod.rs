@@ -74,7 +74,7 @@ struct Progress {
     tier: Option<Tier>,
     /// Whether a request is waiting or being compiled, for calls and for a loop.
     is_requested: [bool; 2],
-    /// The lowest tier at which it has proved too large.
+    /// The lowest tier at which it could not be compiled.
     refused: Option<Tier>,
     recompilations: u32,
     /// How often a frame has been told of code for its loop.

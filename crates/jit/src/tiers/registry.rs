@@ -105,7 +105,7 @@ impl Tiers {
                 // SAFETY: the world is stopped, and the code is withdrawn.
                 unsafe { code.invalidate() };
                 registry.stale_bytes += code.size;
-                self.report(code, format_args!("made not entrant: {newcomer} was loaded"));
+                self.report(code.body, format_args!("made not entrant: {newcomer} was loaded"));
             }
         });
     }

@@ -374,5 +374,7 @@ flags! {
         PrintGraphOf print_graph_of: String = String::new();
         /// Compile nothing after this many compilations, to find the one that is wrong.
         CIStop ci_stop: u64 = u64::MAX;
+        /// Make the compiler fail in the compilation with this number, to see that the VM goes on.
+        CICrashAt ci_crash_at: u64 = 0;
     }
 }
