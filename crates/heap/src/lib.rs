@@ -43,7 +43,7 @@ pub use barrier::Barriers;
 pub use config::{CmsConfig, Collectors, Config, G1Config, KB, MB, ParallelConfig, Stress};
 pub use event::{Cause, Event, Usage};
 pub use heap::{Heap, HeapError, OutOfMemory};
-pub use mutator::Mutator;
+pub use mutator::{Mutator, QuickExits};
 pub use object::Obj;
 pub use pause::World;
 pub use roots::{Root, RootSlot, Strength};

@@ -41,6 +41,9 @@ pub struct Area {
     pub occupied: Vec<usize>,
     /// The bytes of each cell that are live. Empty except at [`Moment::Marked`].
     pub live: Vec<usize>,
+    /// What counts as used and is no object: the ends of buffers, slivers between objects, and the rest of a humongous
+    /// object's last region. With the objects it makes up what the pools report.
+    pub padding: usize,
     /// The longest stretch without an object.
     pub largest_gap: usize,
 }
@@ -81,20 +84,25 @@ impl Map {
     pub(crate) fn take(core: &Core, moment: Moment) -> Map {
         let areas = areas(core);
         let total: usize = areas.iter().map(|(_, span)| span.bytes()).sum();
-        let (cell_bytes, used) = ((total / CELLS).next_power_of_two().max(4 * KB), core.plan.used_spans());
+        let (cell_bytes, used) = ((total / CELLS).next_power_of_two().max(4 * KB), core.plan.counted_spans());
         let survey = |(name, span): (&'static str, Span)| {
             let cells = span.bytes().div_ceil(cell_bytes);
             let live = vec![0; if moment == Moment::Marked { cells } else { 0 }];
             let (mut area, mut gap_start) =
-                (Area { name, span, occupied: vec![0; cells], live, largest_gap: 0 }, span.start);
+                (Area { name, span, occupied: vec![0; cells], live, padding: 0, largest_gap: 0 }, span.start);
             for &used in used.iter().filter(|used| span.contains(used.start)) {
                 core.tables.walk(used, |object, layout, size| {
-                    if layout.form != Form::Filler {
+                    if layout.form == Form::Filler {
+                        area.padding += size;
+                    } else {
                         area.largest_gap = area.largest_gap.max(object.address() - gap_start);
                         gap_start = object.address() + size;
                         area.add(Span::at(object.address(), size), cell_bytes, is_live(core, object));
                     }
                 });
+            }
+            if name == "humongous" {
+                area.padding = span.end - gap_start;
             }
             area.largest_gap = area.largest_gap.max(span.end - gap_start);
             area

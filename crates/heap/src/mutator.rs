@@ -25,6 +25,10 @@ const ZEROING_STEP: usize = 16 * KB;
 const SMALLEST_BUFFER: usize = 4 * KB;
 const LARGEST_BUFFER: usize = 256 * KB;
 
+/// Proof that [`Mutator::allow_quick_exits`] has succeeded. It holds for every mutator of that heap.
+#[derive(Clone, Copy)]
+pub struct QuickExits(());
+
 /// One thread's state. Between [`Mutator::attach`] and [`Mutator::detach`] it must stay at one address.
 #[repr(C)]
 pub struct Mutator {
@@ -33,6 +37,8 @@ pub struct Mutator {
     limit: Cell<Address>,
     poll: AtomicU32,
     pub(crate) marking: Cell<bool>,
+    /// Not zero after [`Mutator::enter_native_quickly`].
+    pub(crate) out: AtomicU32,
     pub(crate) tables: Tables,
     pub(crate) buffer: Cell<Span>,
     zeroed: Cell<Address>,
@@ -67,6 +73,7 @@ impl Mutator {
             limit: Cell::default(),
             poll: AtomicU32::new(NATIVE),
             marking: Cell::new(false),
+            out: AtomicU32::new(0),
             tables: heap.core().tables,
             buffer: Cell::default(),
             zeroed: Cell::default(),
@@ -165,16 +172,35 @@ impl Mutator {
         self.core().safepoint.enter_native(&self.poll);
     }
 
+    /// Makes [`Mutator::enter_native_quickly`] possible, if the system allows. From then on, a pause that has threads to
+    /// stop costs a system call more.
+    pub fn allow_quick_exits(&mut self) -> Option<QuickExits> {
+        self.blocking(crate::os::prepare_heavy_fence).then(|| {
+            self.core().safepoint.allow_stepping_out();
+            QuickExits(())
+        })
+    }
+
+    /// As [`Mutator::enter_native`], but neither this nor the return takes an atomic operation.
+    #[inline]
+    pub fn enter_native_quickly(&mut self, _: QuickExits) {
+        debug_assert!(!self.is_native());
+        self.core().safepoint.step_out(&self.poll, &self.out);
+    }
+
     /// Returns to the heap, waiting out any pause.
     #[inline]
     pub fn leave_native(&mut self) {
-        self.core().safepoint.leave_native(&self.poll);
+        match self.out.load(Relaxed) {
+            0 => self.core().safepoint.leave_native(&self.poll),
+            _ => self.core().safepoint.step_in(&self.poll, &self.out),
+        }
     }
 
     /// Whether it is between [`Mutator::enter_native`] and [`Mutator::leave_native`], or stopped.
     #[inline]
     pub fn is_native(&self) -> bool {
-        self.poll.load(Relaxed) & NATIVE != 0
+        self.poll.load(Relaxed) & NATIVE != 0 || self.out.load(Relaxed) != 0
     }
 
     /// Runs something that may block, and does not touch the heap.
@@ -224,7 +250,7 @@ impl Mutator {
     pub fn alloc_instance(&mut self, shape: ShapeId) -> Result<ObjRef, OutOfMemory> {
         let layout = self.tables.layouts.get(shape);
         debug_assert!(matches!(layout.form, Form::Plain | Form::Wide | Form::Reference));
-        self.allocate(shape, layout.size as usize)
+        self.allocate(shape, layout.size as usize, |_| ())
     }
 
     /// A new array, zeroed.
@@ -232,9 +258,8 @@ impl Mutator {
     pub fn alloc_array(&mut self, shape: ShapeId, length: u32) -> Result<ObjRef, OutOfMemory> {
         let layout = self.tables.layouts.get(shape);
         debug_assert!(matches!(layout.form, Form::PrimitiveArray | Form::ReferenceArray));
-        let array = self.allocate(shape, layout.array_size(length, self.encoding()))?;
-        array.u32_at(header::ARRAY_LENGTH_OFFSET).store(length, Relaxed);
-        Ok(array)
+        let set_length = move |array: ObjRef| array.u32_at(header::ARRAY_LENGTH_OFFSET).store(length, Relaxed);
+        self.allocate(shape, layout.array_size(length, self.encoding()), set_length)
     }
 
     /// A new descriptor of `size` bytes in all, whose tail starts with `tail_references` references.
@@ -250,31 +275,40 @@ impl Mutator {
         let least = layout.size as usize + tail_references as usize * header::REFERENCE_BYTES;
         let size = u32::try_from(self.encoding().align(size.max(least))).map_err(|_| OutOfMemory::HeapSpace)?;
         described.inspect(|&described| self.heap.pin_shape(described));
-        let object = self.allocate(shape, size as usize);
+        let fields = layout.descriptor_fields();
+        let object = self.allocate(shape, size as usize, |object| {
+            object.u32_at(fields.size.into()).store(size, Relaxed);
+            object.u32_at(fields.reference_count.into()).store(tail_references, Relaxed);
+            object.u32_at(fields.described.into()).store(described.map_or(0, ShapeId::get), Relaxed);
+        });
         described.inspect(|&described| self.heap.unpin_shape(described));
-        let (object, fields) = (object?, layout.descriptor_fields());
-        object.u32_at(fields.size.into()).store(size, Relaxed);
-        object.u32_at(fields.reference_count.into()).store(tail_references, Relaxed);
-        object.u32_at(fields.described.into()).store(described.map_or(0, ShapeId::get), Relaxed);
-        Ok(object)
+        object
     }
 
+    /// `complete` writes what the object's size depends on.
     #[inline(always)]
-    fn allocate(&mut self, shape: ShapeId, bytes: usize) -> Result<ObjRef, OutOfMemory> {
+    fn allocate(&mut self, shape: ShapeId, bytes: usize, complete: impl FnOnce(ObjRef)) -> Result<ObjRef, OutOfMemory> {
         let start = self.top.get();
         if start + bytes > self.limit.get() {
-            return self.allocate_slowly(shape, bytes);
+            return self.allocate_slowly(shape, bytes, complete);
         }
         self.top.set(start + bytes);
         let object = ObjRef::at(start);
         object.set_header(header::new(shape));
+        complete(object);
         Ok(object)
     }
 
     #[inline(never)]
-    fn allocate_slowly(&mut self, shape: ShapeId, bytes: usize) -> Result<ObjRef, OutOfMemory> {
+    fn allocate_slowly(
+        &mut self,
+        shape: ShapeId,
+        bytes: usize,
+        complete: impl FnOnce(ObjRef),
+    ) -> Result<ObjRef, OutOfMemory> {
         let object = ObjRef::at(self.find_room(shape, bytes)?);
         object.set_header(header::new(shape));
+        complete(object);
         if self.allocated_bytes() > self.countdown.get().due {
             self.sample(object, bytes);
         }

@@ -196,6 +196,28 @@ pub fn specialised<S, R>(state: &mut S, encoding: Encoding, body: impl FnOnce(&m
     body(state, encoding)
 }
 
+fn membarrier(command: libc::c_int) -> bool {
+    // SAFETY: it takes no pointer.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}
+
+/// False if the kernel, or a sandbox, does not allow [`heavy_fence`].
+pub fn prepare_heavy_fence() -> bool {
+    static IS_READY: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
+            && membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED)
+    });
+    *IS_READY
+}
+
+/// Has every running thread of the process pass a full fence.
+pub fn heavy_fence() {
+    // Once it has been prepared, it fails only while the kernel is short of memory.
+    while !membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) {
+        std::thread::yield_now();
+    }
+}
+
 pub fn processor_is_supported() -> bool {
     #[cfg(target_arch = "x86_64")]
     return std::arch::is_x86_feature_detected!("popcnt");

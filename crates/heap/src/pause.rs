@@ -36,6 +36,11 @@ impl Member for Participant {
             }
         }
     }
+
+    fn out(&self) -> Option<&AtomicU32> {
+        // SAFETY: as above.
+        if let Self::Mutator(mutator) = self { Some(unsafe { &mutator.as_ref().out }) } else { None }
+    }
 }
 
 /// Proof that every other attached thread is stopped. They resume when it is dropped.

@@ -24,6 +24,12 @@ pub fn fill_gaps(tables: Tables, span: Span) {
 #[derive(Clone, Copy)]
 struct Chunk(u32, u32);
 
+impl Chunk {
+    fn span(self, shift: u8) -> Span {
+        Span::at(Address((self.0 as usize) << shift), (self.1 as usize) << shift)
+    }
+}
+
 pub struct FreeLists {
     tables: Tables,
     /// Class `n` holds the chunks of at least `1 << n` bytes.
@@ -41,6 +47,14 @@ impl FreeLists {
     /// The free bytes, counting those that the sweep has yet to reach.
     pub fn bytes(&self) -> usize {
         self.listed + self.unswept.1
+    }
+
+    /// What [`FreeLists::bytes`] counts, in address order.
+    pub fn spans(&self) -> Vec<Span> {
+        let listed = self.classes.iter().flatten().map(|chunk| chunk.span(self.tables.encoding.shift));
+        let mut spans: Vec<_> = listed.chain(self.tables.bitmap.runs(self.unswept.0, false)).collect();
+        spans.sort_unstable_by_key(|span| span.start);
+        spans
     }
 
     pub fn unswept(&self) -> Span {
@@ -82,7 +96,7 @@ impl FreeLists {
 
     fn find(&mut self, least: usize, wanted: usize) -> Option<Span> {
         let shift = self.tables.encoding.shift;
-        let span = |Chunk(start, granules)| Span::at(Address((start as usize) << shift), (granules as usize) << shift);
+        let span = |chunk: Chunk| chunk.span(shift);
         let (doubtful, certain) = (least.ilog2() as usize, least.next_power_of_two().ilog2() as usize);
         let preferred = certain.max(wanted.min(ROOMY_CHUNK).ilog2() as usize);
         let best_of_doubtful = |classes: &mut [Vec<Chunk>], tries: usize| {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tenure_runtime::native::Builtin;
-use tenure_runtime::{Class, Handle, Occasion, Result, Thread, Traits, builtin, known, throw, vm};
+use tenure_runtime::{Class, Handle, Occasion, Result, Thread, builtin, known, throw, vm};
 
 use crate::{agents, foreign, invoke, perf, references, reflect, stack, system, threads, unsafe_access};
 
@@ -24,7 +24,7 @@ pub(crate) fn find(class: &str, name: &str, descriptor: &str) -> Option<Builtin>
         "java/lang/StackStreamFactory$AbstractStackWalker" => stack::walker_builtin(name, descriptor),
         _ if class.starts_with("jdk/internal/foreign/abi/") => foreign::builtin(name),
         "jdk/internal/perf/Perf" => perf::builtin(name),
-        "jdk/internal/misc/ScopedMemoryAccess" => (name == "closeScope0").then_some(builtin!(close_scope)),
+        "jdk/internal/misc/ScopedMemoryAccess" => (name == "closeScope0").then_some(builtin!(foreign::close_scope)),
         "jdk/internal/vm/vector/VectorSupport" => {
             (name == "getMaxLaneCount").then_some(builtin!(|_: &mut Thread| Ok(-1)))
         }
@@ -120,15 +120,4 @@ fn fill_in_stack_trace(thread: &mut Thread, throwable: Handle) -> Result<Handle>
             .inspect(|it| it.look(thread, Occasion::OutOfMemory("Cannot reserve direct buffer memory")));
     }
     Ok(throwable)
-}
-
-/// A memory scope may close unless some thread is in the middle of an access, which might be to its memory.
-fn close_scope(thread: &mut Thread) -> Result<bool> {
-    let is_accessing =
-        |other: &&Thread| other.find_frame(|frame| frame.method.traits.has(Traits::SCOPED).then_some(())).is_some();
-    // An access is a few instructions long, so trying again soon succeeds.
-    while thread.inspect_all("CloseScopedMemory", |_, threads| threads.iter().any(is_accessing)) {
-        thread.blocking(std::thread::yield_now);
-    }
-    Ok(true)
 }

@@ -1,16 +1,28 @@
 //! Where `-XX:TraceMethod` and `-XX:TraceObjects` print.
 
 use std::io::Write;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use tenure_classfile::descriptor::source_form;
 
 use crate::{Class, Method, vm};
 
 #[derive(Default)]
 pub struct TraceLog {
     lines: AtomicU64,
+    has_frame: AtomicBool,
 }
 
 impl TraceLog {
+    pub fn note_frame(&self) {
+        self.has_frame.store(true, Relaxed);
+    }
+
+    /// Whether no traced method has run, and that is not for want of room in the trace.
+    pub fn lacks_frames(&self) -> bool {
+        !self.has_frame.load(Relaxed) && self.lines.load(Relaxed) <= vm().options.flags.trace_limit
+    }
+
     /// Prints what `describe` gives, until the limit is reached.
     pub fn line(&self, describe: impl FnOnce() -> String) {
         let limit = vm().options.flags.trace_limit;
@@ -26,11 +38,17 @@ impl TraceLog {
 }
 
 impl Class {
-    /// Whether `name` is the class's, in full or without its package or outer class.
+    /// The name with `[]` for an array, as in a source file.
+    pub fn source_name(&self) -> String {
+        if self.is_array() { source_form(self.name) } else { self.to_string() }
+    }
+
+    /// Whether `name` is the class's, in full or without its package. One of the program's own may also go without
+    /// its outer class: the JDK has dozens of a `Node` and an `Entry`, which no one means by that name.
     pub fn answers_to(&self, name: &str) -> bool {
-        self.to_string()
-            .strip_suffix(name)
-            .is_some_and(|rest| rest.is_empty() || rest.ends_with(['.', '$']) && !self.is_array())
+        let is_prefix =
+            |rest: &str| rest.is_empty() || rest.ends_with('.') || rest.ends_with('$') && !self.loader.is_privileged;
+        self.source_name().strip_suffix(name).is_some_and(is_prefix) || self.is_array() && self.to_string() == name
     }
 }
 

@@ -1,6 +1,6 @@
 //! `-XX:TraceObjects`, which tells the lives of a few objects, and the complaint when a trace has matched nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,7 +11,7 @@ use tenure_heap::sampling::Route;
 use tenure_heap::{Collectors, Event, Obj, ObjRef, Root, ShapeId, header};
 use tenure_options::warn;
 use tenure_runtime::class::rows;
-use tenure_runtime::{Class, Observer, Thread, Vm, known, vm};
+use tenure_runtime::{Class, Frame, Observer, Thread, Vm, known, vm};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Finalization {
@@ -32,13 +32,15 @@ struct Life {
 
 #[derive(Default)]
 struct State {
-    /// The classes that the pattern names.
-    shapes: Vec<ShapeId>,
+    /// Whether the pattern names each class that has had an instance.
+    is_named: HashMap<ShapeId, bool>,
     lives: Vec<Life>,
     born: u64,
     /// The threshold that the next young collection promotes at.
     threshold: Option<u8>,
-    has_method: bool,
+    has_class: bool,
+    /// Whether a method that the pattern names has bytecode, if one has been loaded.
+    has_bytecode: Option<bool>,
     /// What the patterns might have been meant to name.
     names: BTreeSet<String>,
 }
@@ -58,26 +60,31 @@ fn say(label: &str, news: impl std::fmt::Display) {
 impl Observer for Tracer {
     fn class_loaded(&self, class: &'static Class, _: &str) {
         let (state, flags, name) = (&mut *self.0.lock(), &vm().options.flags, class.to_string());
-        if !flags.trace_objects.is_empty() && class.answers_to(&flags.trace_objects) {
-            state.shapes.push(class.id);
-        }
-        state.has_method |= class.methods.iter().any(|method| method.is_traced());
-        let short = name.rsplit(['.', '$']).next().unwrap_or(&name);
+        state.has_class |= class.answers_to(&flags.trace_objects);
+        let traced = class.methods.iter().filter(|method| method.is_traced());
+        state.has_bytecode = state.has_bytecode.max(traced.map(|method| method.code.is_some()).max());
+        let separators = if class.loader.is_privileged { &['.'][..] } else { &['.', '$'] };
+        let short = name.rsplit(separators).next().unwrap_or(&name);
         let methods =
             class.methods.iter().filter(|_| !class.loader.is_boot()).map(|method| format!("{short}.{}", method.name));
         state.names.extend(methods.chain([name.clone(), short.to_owned()]));
     }
 
     fn class_unloaded(&self, class: &'static Class) {
-        self.0.lock().shapes.retain(|&shape| shape != class.id);
+        self.0.lock().is_named.remove(&class.id);
     }
 
     fn allocated(&self, thread: &Thread, object: Obj<'_>, is_in_buffer: bool) {
-        let state = &mut *self.0.lock();
-        if state.born < vm().options.flags.trace_object_count && state.shapes.contains(&object.shape()) {
+        let (state, flags, class) = (&mut *self.0.lock(), &vm().options.flags, rows::class(object.shape()));
+        let is_named = *state.is_named.entry(class.id).or_insert_with(|| class.answers_to(&flags.trace_objects));
+        state.has_class |= is_named;
+        if is_named
+            && state.born < flags.trace_object_count
+            && (!class.loader.is_privileged || works_for_the_program(thread))
+        {
             state.born += 1;
             let (label, is_young) =
-                (format!("{}#{}", vm().options.flags.trace_objects, state.born), vm().heap.is_young(object.raw()));
+                (format!("{}#{}", flags.trace_objects, state.born), vm().heap.is_young(object.raw()));
             say(&label, birth(thread, object, is_in_buffer, is_young, state.born == 1));
             let root = Root::weak(&thread.mutator, Some(object));
             state.lives.push(Life {
@@ -100,19 +107,51 @@ impl Observer for Tracer {
     fn exiting(&self) {
         let (state, flags) = (&*self.0.lock(), &vm().options.flags);
         state.lives.iter().for_each(|life| say(&life.label, "has not been collected when the program ends"));
-        let patterns = [
-            ("TraceMethod", &flags.trace_method, state.has_method),
-            ("TraceObjects", &flags.trace_objects, state.born > 0),
-        ];
-        for (flag, pattern, _) in
-            patterns.into_iter().filter(|(_, pattern, has_matched)| !has_matched && !pattern.is_empty())
-        {
-            let near =
-                tenure_options::nearest(pattern, state.names.iter().map(String::as_str)).filter(|near| near != pattern);
-            let hint = near.map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
-            warn!("Tenure warning: -XX:{flag}={pattern} matched nothing.{hint}");
+        let (method, class) = (&flags.trace_method, &flags.trace_objects);
+        if !method.is_empty() && vm().trace.lacks_frames() {
+            let complaint = match state.has_bytecode {
+                Some(true) => "names a method that never ran.".into(),
+                Some(false) => "names a native or abstract method, which has no bytecode. Trace its caller.".into(),
+                None if method.contains('.') => state.no_match(method),
+                None => {
+                    let owner = state.names.iter().find(|name| name.ends_with(&format!(".{method}")));
+                    format!("{} The form is Class.method.", state.no_match(owner.unwrap_or(method)))
+                }
+            };
+            warn!("Tenure warning: -XX:TraceMethod={method} {complaint}");
+        }
+        if !class.is_empty() && state.born == 0 {
+            let complaint = if state.has_class {
+                "matched no object: the program made no instance of exactly that class.".into()
+            } else {
+                state.no_match(class)
+            };
+            warn!("Tenure warning: -XX:TraceObjects={class} {complaint}");
         }
     }
+}
+
+impl State {
+    fn no_match(&self, pattern: &str) -> String {
+        let near = tenure_options::nearest(pattern, self.names.iter().map(String::as_str));
+        format!("matched nothing.{}", near.map(|near| format!(" Did you mean {near}?")).unwrap_or_default())
+    }
+}
+
+/// Whether the program's own code is running, or has called the JDK for something other than loading and linking.
+/// Without this, the first instances of the JDK's classes would all be those of start-up.
+fn works_for_the_program(thread: &Thread) -> bool {
+    let is_housekeeping = |frame: Frame| {
+        let class = frame.method.class().name;
+        frame.method.name == "<clinit>"
+            || class == "java/lang/ClassLoader"
+            || class == "java/lang/invoke/MethodHandleNatives"
+    };
+    let verdict = thread.find_frame(|frame| match frame.method.class().loader.is_privileged {
+        true => is_housekeeping(frame).then_some(false),
+        false => Some(true),
+    });
+    verdict.unwrap_or(false)
 }
 
 fn birth(thread: &Thread, object: Obj<'_>, is_in_buffer: bool, is_young: bool, shows_layout: bool) -> String {
@@ -131,6 +170,11 @@ fn birth(thread: &Thread, object: Obj<'_>, is_in_buffer: bool, is_young: bool, s
         fields.sort_by_key(|field| field.offset);
         for field in fields {
             let _ = write!(text, "\n  {:>4}  {} {}", field.offset, source_form(field.descriptor), field.name);
+        }
+        if let Some(element) = class.component() {
+            let (length, element) = (object.array_length(), element.source_name());
+            let _ = write!(text, "\n  {:>4}  int length", header::ARRAY_LENGTH_OFFSET);
+            let _ = write!(text, "\n  {:>4}  {length} elements of {element}", header::ARRAY_DATA_OFFSET);
         }
     }
     text
@@ -179,6 +223,8 @@ impl Life {
             tell(&format!("is promoted to the old generation: {why}"));
         } else if now != before && is_young && collection.kind.is_young() {
             tell(&format!("is copied to a survivor space; {}", describe_header(object)));
+        } else if now != before && collection.kind.is_young() {
+            tell(&format!("is evacuated to {:?}: its old region was among the emptiest", now.address()));
         } else if now != before {
             tell(&format!("is moved by compaction to {:?}", now.address()));
         }

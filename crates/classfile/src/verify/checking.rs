@@ -33,6 +33,7 @@ impl<'a, H: Hierarchy<'a>> Verifier<'a, '_, H> {
             } else {
                 ensure!(is_reached, "Expecting a stack map frame");
             }
+            self.hierarchy.observe(method.info, at.pc, || frame.stack.iter().filter(|&&it| it != Type::High).count());
             self.spend(catches.len() / 4)?;
             let covering = || catches.iter().filter(|catch| catch.range.contains(&at.pc));
             for catch in covering().filter(|catch| has_changed || catch.range.start == at.pc) {

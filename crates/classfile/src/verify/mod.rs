@@ -44,6 +44,9 @@ pub trait Hierarchy<'a> {
 
     /// Whether `member`, looked up from `class`, is protected and declared in another run-time package.
     fn is_protected_elsewhere(&self, class: Self::Class, member: MemberRef<'a>) -> bool;
+
+    /// Is told how many values the operand stack holds before each instruction of a method that has stack maps.
+    fn observe(&mut self, _method: &MethodInfo<'a>, _pc: u32, _values: impl FnOnce() -> usize) {}
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -209,6 +209,10 @@ impl Decoder {
             is_traced: method.is_traced(),
             monitor,
         };
+        if decoder.is_traced {
+            // The first `Trace` announces the frame. A loop may come back to pc 0, but not to here.
+            decoder.out.trace();
+        }
         decoder.blocks_from(0)?;
         while let Some((label, block)) = decoder.flow.next(&decoder.out) {
             decoder.out.bind(label);

@@ -9,7 +9,7 @@ use tenure_runtime::class::rows;
 use tenure_runtime::{Method, Thread, Value, known, names, resolve, vm};
 
 use super::value::object;
-use crate::form::{Argument, Live, Moment};
+use crate::form::{Argument, Live, Moment, Op};
 use crate::frame::{Context, Frame};
 
 /// How much of a string a trace shows.
@@ -30,12 +30,12 @@ fn describe(thread: &Thread, frame: Frame) -> String {
     let instruction = Instruction::at(code.bytes, pc.into()).expect("the code has been decoded");
     let name = thread.java_thread().map(|object| vm().library.thread_name(thread, object)).unwrap_or_default();
 
-    let mut text = String::new();
-    if frame.index() == 0 || pc == 0 && method.access.is_synchronized() {
+    if !body.insts[..frame.index() as usize].iter().any(|inst| inst.op() == Op::Trace) {
+        vm().trace.note_frame();
         let mut callers = thread.frames().into_iter().skip(1).filter(|caller| !caller.is_hidden());
         let caller =
             callers.next().map(|it| format!("; it returns to {}", return_place(it.method, it.bci))).unwrap_or_default();
-        let _ = writeln!(text, "[{name}] frame of {method}: {}{caller}", sizes(method));
+        return format!("[{name}] frame of {method}: {}{caller}", sizes(method));
     }
     let values: Vec<_> = stack.iter().map(|it| show(thread, it.kind, frame.get(it.register))).collect();
     let locals = locals(thread, frame, code, pc, &body.live(frame.index(), Moment::Before));
@@ -45,8 +45,8 @@ fn describe(thread: &Thread, frame: Frame) -> String {
         op::WIDE => format!("wide {} {}", mnemonic(instruction.opcode), operand(method, &instruction)),
         opcode => format!("{} {}", mnemonic(opcode), operand(method, &instruction)),
     };
-    let _ =
-        write!(text, "[{name}] {pc:>3}: {operation:<22} stack [{}]  locals {}", values.join(", "), locals.join(" "));
+    let mut text =
+        format!("[{name}] {pc:>3}: {operation:<22} stack [{}]  locals {}", values.join(", "), locals.join(" "));
     if matches!(instruction.opcode, op::INVOKEVIRTUAL..=op::INVOKEINTERFACE) {
         let _ = write!(text, "\n[{name}]      {}", call(frame, stack, &instruction));
     }
@@ -66,18 +66,17 @@ fn return_place(method: &Method, call: u16) -> String {
 fn show(thread: &Thread, kind: Kind, word: u64) -> String {
     match Value::from_bits(kind, word) {
         Value::Int(value) if kind == Kind::Boolean => (value != 0).to_string(),
+        Value::Int(value) if kind == Kind::Char => {
+            char::from_u32(value as u32).map_or_else(|| format!("'\\u{value:04x}'"), |it| format!("{it:?}"))
+        }
         Value::Int(value) => value.to_string(),
         Value::Long(value) => format!("{value}L"),
-        Value::Float(value) => format!("{value:?}f"),
-        Value::Double(value) => format!("{value:?}"),
+        Value::Float(value) => format!("{value:?}f").replace("inf", "Infinity"),
+        Value::Double(value) => format!("{value:?}").replace("inf", "Infinity"),
         Value::Reference(_) | Value::Void => {
             let Some(object) = object(word) else { return "null".into() };
             match rows::class(object.shape()) {
-                class if class == known().string.class => {
-                    let text = thread.text(thread.handle(object));
-                    let shown: String = text.chars().take(LONGEST_TEXT).collect();
-                    format!("{shown:?}{}", if shown.len() < text.len() { "..." } else { "" })
-                }
+                class if class == known().string.class => quoted(&thread.text(thread.handle(object))),
                 class if class.is_array() => {
                     descriptor::source_form(class.name).replacen("[]", &format!("[{}]", object.array_length()), 1)
                 }
@@ -85,6 +84,11 @@ fn show(thread: &Thread, kind: Kind, word: u64) -> String {
             }
         }
     }
+}
+
+fn quoted(text: &str) -> String {
+    let shown: String = text.chars().take(LONGEST_TEXT).collect();
+    format!("{shown:?}{}", if shown.len() < text.len() { "..." } else { "" })
 }
 
 /// A reference that will not be read again is no root, so what its register holds may be stale.
@@ -120,6 +124,10 @@ fn operand(method: &Method, instruction: &Instruction<'_>) -> String {
         Operand::Constant(index) | Operand::Dimensions { class: index, .. } => match pool.get(index) {
             Some(Constant::Class(_)) => format!("#{index} {}", pool.class_name(index).dotted()),
             Some(Constant::Member { .. }) => format!("#{index} {}", pool.member(index).name),
+            Some(Constant::InvokeDynamic { .. } | Constant::Dynamic { .. }) => {
+                format!("#{index} {}", pool.dynamic(index).1)
+            }
+            Some(Constant::String(text)) => format!("#{index} {}", quoted(&pool.utf8(text).to_str())),
             _ => format!("#{index}"),
         },
     }

@@ -31,6 +31,10 @@ pub trait Plan: Send + Sync {
     fn snapshot(&self) -> Snapshot;
     /// Every span that holds objects. In a pause, each can be walked from its start.
     fn used_spans(&self) -> Vec<Span>;
+    /// The parts of those that the pools count as used, in address order within each space. Each can be walked.
+    fn counted_spans(&self) -> Vec<Span> {
+        self.used_spans()
+    }
     /// The used part of each of G1's regions that is not free, in order, and what it is used for.
     fn regions_in_use(&self) -> Vec<(&'static str, Span)> {
         Vec::new()

@@ -13,6 +13,14 @@ mod sync {
     pub use std::sync::atomic::{AtomicU32, AtomicUsize};
     pub use std::sync::{Condvar, Mutex, MutexGuard};
 
+    pub use crate::os::heavy_fence;
+
+    /// A full fence with respect to [`heavy_fence`], and otherwise none.
+    #[inline(always)]
+    pub fn light_fence() {
+        std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+    }
+
     /// How often a worker looks for work before it sleeps: about a hundred microseconds, the cost of being woken.
     pub const SPINS: usize = 6000;
 }

@@ -3,11 +3,16 @@
 //! Each member thread has one word. It is *running* while `NATIVE` is clear, and only then touches the heap. A thread
 //! that wants a pause sets `STOP` in every word, and waits for those that it found running. A member cannot clear
 //! `NATIVE` while `STOP` is set, so it is counted at most once and stays out until the pause is over.
+//!
+//! Those two atomic operations are most of the cost of a short foreign call. So a member may instead *step out*, by a
+//! plain store to a second word, and then look for `STOP`. The stopping thread pays for the missing fence: it has the
+//! kernel run one on every processor, and then sets `NATIVE` for each member that it finds out. Either it sees the
+//! store, or the member sees `STOP` and settles the matter under the lock.
 
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::sync::{AtomicU32, Condvar, Mutex, MutexGuard};
+use super::sync::{AtomicU32, Condvar, Mutex, MutexGuard, heavy_fence, light_fence};
 
 pub const STOP: u32 = 1;
 pub const NATIVE: u32 = 2;
@@ -15,12 +20,15 @@ pub const NATIVE: u32 = 2;
 /// A handle to a thread that takes part.
 pub trait Member: Clone {
     fn word(&self) -> &AtomicU32;
+    /// Its second word, if it may step out.
+    fn out(&self) -> Option<&AtomicU32>;
 }
 
 struct State<M> {
     members: Vec<M>,
     stopped: bool,
     awaited: usize,
+    allows_stepping_out: bool,
 }
 
 pub struct Safepoint<M> {
@@ -31,7 +39,7 @@ pub struct Safepoint<M> {
 
 impl<M: Member> Safepoint<M> {
     pub fn new() -> Self {
-        let state = Mutex::new(State { members: Vec::new(), stopped: false, awaited: 0 });
+        let state = Mutex::new(State { members: Vec::new(), stopped: false, awaited: 0, allows_stepping_out: false });
         Self { state, arrived: Condvar::new(), resumed: Condvar::new() }
     }
 
@@ -64,16 +72,49 @@ impl<M: Member> Safepoint<M> {
     pub fn enter_native(&self, word: &AtomicU32) {
         // Adding is one instruction where or-ing is a loop, and the bit is clear.
         if word.fetch_add(NATIVE, AcqRel) & STOP != 0 {
-            self.arrive();
+            self.arrive(self.lock());
         }
     }
 
     #[cold]
-    fn arrive(&self) {
-        let mut state = self.lock();
+    fn arrive(&self, mut state: MutexGuard<'_, State<M>>) {
         state.awaited -= 1;
         if state.awaited == 0 {
             self.arrived.notify_one();
+        }
+    }
+
+    /// Must come before any [`Safepoint::step_out`], and after [`heavy_fence`] has been made ready.
+    pub fn allow_stepping_out(&self) {
+        self.lock().allows_stepping_out = true;
+    }
+
+    /// As [`Safepoint::enter_native`], until [`Safepoint::step_in`].
+    #[inline]
+    pub fn step_out(&self, word: &AtomicU32, out: &AtomicU32) {
+        out.store(1, Release);
+        light_fence();
+        if word.load(Relaxed) & STOP != 0 {
+            self.become_native(word);
+        }
+    }
+
+    #[inline]
+    pub fn step_in(&self, word: &AtomicU32, out: &AtomicU32) {
+        out.store(0, Relaxed);
+        light_fence();
+        if word.load(Acquire) & (STOP | NATIVE) != 0 {
+            self.become_native(word);
+            self.leave_native_slowly(word);
+        }
+    }
+
+    /// Sets `NATIVE`, unless a stopping thread has.
+    #[cold]
+    fn become_native(&self, word: &AtomicU32) {
+        let state = self.lock();
+        if word.fetch_or(NATIVE, AcqRel) & (STOP | NATIVE) == STOP {
+            self.arrive(state);
         }
     }
 
@@ -112,6 +153,12 @@ impl<M: Member> Safepoint<M> {
         state.stopped = true;
         let others = state.members.iter().map(M::word).filter(|other| !std::ptr::eq(*other, word));
         state.awaited = others.filter(|other| other.fetch_or(STOP, AcqRel) & NATIVE == 0).count();
+        if state.allows_stepping_out && state.awaited > 0 {
+            heavy_fence();
+            let out = state.members.iter().filter(|member| member.out().is_some_and(|out| out.load(Acquire) != 0));
+            let stopped = out.filter(|member| member.word().fetch_or(NATIVE, AcqRel) & NATIVE == 0).count();
+            state.awaited -= stopped;
+        }
         while state.awaited > 0 {
             state = self.arrived.wait(state).unwrap_or_else(PoisonError::into_inner);
         }

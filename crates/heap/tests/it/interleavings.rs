@@ -10,7 +10,13 @@ mod sync {
     pub use loom::sync::atomic::{AtomicU32, AtomicUsize};
     pub use loom::sync::{Condvar, Mutex, MutexGuard};
 
+    pub use self::heavy_fence as light_fence;
+
     pub const SPINS: usize = 0;
+
+    pub fn heavy_fence() {
+        loom::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+    }
 }
 
 use std::sync::Arc;
@@ -20,9 +26,13 @@ use safepoint::{Member, NATIVE, Safepoint};
 use stealing::Shelves;
 use sync::AtomicU32;
 
-impl Member for Arc<AtomicU32> {
+impl Member for Arc<[AtomicU32; 2]> {
     fn word(&self) -> &AtomicU32 {
-        self
+        &self[0]
+    }
+
+    fn out(&self) -> Option<&AtomicU32> {
+        Some(&self[1])
     }
 }
 
@@ -53,19 +63,41 @@ fn model<S: Send + Sync + 'static>(shared: fn() -> S, body: fn(&S, &Counters, us
     });
 }
 
+type Members = Safepoint<Arc<[AtomicU32; 2]>>;
+
+/// Each thread leaves the heap once by `excursion`, and then stops the world.
+fn take_turns(safepoint: &Members, counters: &Counters, own: usize, excursion: impl Fn(&AtomicU32, &AtomicU32)) {
+    let member = Arc::new([NATIVE, 0].map(AtomicU32::new));
+    let [word, out] = &*member;
+    safepoint.join(member.clone());
+    counters.bump(own);
+    excursion(word, out);
+    counters.bump(own);
+    while safepoint.stop(word).is_none() {}
+    counters.bump(1 - own);
+    safepoint.resume();
+    safepoint.leave(word);
+}
+
 #[test]
 fn a_pause_excludes_every_running_thread() {
-    let body = |safepoint: &Safepoint<Arc<AtomicU32>>, counters: &Counters, own: usize| {
-        let word = Arc::new(AtomicU32::new(NATIVE));
-        safepoint.join(word.clone());
-        counters.bump(own);
-        safepoint.enter_native(&word);
-        safepoint.leave_native(&word);
-        counters.bump(own);
-        while safepoint.stop(&word).is_none() {}
-        counters.bump(1 - own);
-        safepoint.resume();
-        safepoint.leave(&word);
+    let body = |safepoint: &Members, counters: &Counters, own: usize| {
+        take_turns(safepoint, counters, own, |word, _| {
+            safepoint.enter_native(word);
+            safepoint.leave_native(word);
+        });
+    };
+    model(Safepoint::new, body, [3, 3]);
+}
+
+#[test]
+fn a_pause_excludes_a_thread_that_steps_out_and_in() {
+    let body = |safepoint: &Members, counters: &Counters, own: usize| {
+        safepoint.allow_stepping_out();
+        take_turns(safepoint, counters, own, |word, out| {
+            safepoint.step_out(word, out);
+            safepoint.step_in(word, out);
+        });
     };
     model(Safepoint::new, body, [3, 3]);
 }

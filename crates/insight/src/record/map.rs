@@ -20,8 +20,10 @@ pub struct Map {
 pub struct Area {
     pub space: String,
     pub bytes: u64,
-    /// The bytes in objects, live or dead.
+    /// The bytes in objects, live or dead, and in padding. The pools count the same.
     pub used: u64,
+    /// The part of that which is no object, such as the ends of TLABs.
+    pub padding: u64,
     pub largest_gap: u64,
     /// A digit for each cell: the eighths of it that objects take, rounded up.
     pub cells: String,
@@ -38,7 +40,8 @@ impl Map {
             let areas = map.areas.iter().map(|area| Area {
                 space: area.name.to_owned(),
                 bytes: area.span.bytes() as u64,
-                used: area.occupied.iter().sum::<usize>() as u64,
+                used: (area.occupied.iter().sum::<usize>() + area.padding) as u64,
+                padding: area.padding as u64,
                 largest_gap: area.largest_gap as u64,
                 cells: eighths(&area.occupied),
                 live: eighths(&area.live),

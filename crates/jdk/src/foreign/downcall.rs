@@ -1,7 +1,8 @@
 //! Calls from Java to C.
 
 use tenure_classfile::descriptor::Kind;
-use tenure_runtime::native::{CCall, Place};
+use tenure_heap::QuickExits;
+use tenure_runtime::native::{CCall, Place, RegisterCall};
 use tenure_runtime::{Handle, Offset, Result, Thread, Thrown, Value, members};
 
 use super::{Move, moves, results};
@@ -23,6 +24,21 @@ struct Downcall {
     results: Vec<(Place, usize)>,
     /// False for a critical function, which no collection may overlap, and so may be given addresses in the heap.
     leaves_the_vm: bool,
+    quick_exits: Option<QuickExits>,
+    /// For the usual function, which needs no more than registers: those, and the index of the function's address.
+    in_registers: Option<(RegisterCall, usize)>,
+}
+
+fn in_registers(arguments: &[(Move, Kind)]) -> Option<(RegisterCall, usize)> {
+    let (mut call, mut target) = (RegisterCall::default(), None);
+    for (index, &(to, kind)) in arguments.iter().enumerate() {
+        match to {
+            Move::To(place) if kind != Kind::Reference => call.set(place, index.try_into().ok()?)?,
+            Move::Target => target = Some(index),
+            _ => return None,
+        }
+    }
+    Some((call, target?))
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the Java method's")]
@@ -37,8 +53,15 @@ pub(super) fn make(
     leaves_the_vm: bool,
 ) -> Result<i64> {
     let (parameters, result) = signature_of(thread, of_type)?;
-    let arguments = moves(thread, to)?.into_iter().zip(parameters.iter().map(|class| class.kind())).collect();
-    let downcall = Downcall { arguments, result: result.kind(), results: results(thread, from)?, leaves_the_vm };
+    let arguments: Vec<_> = moves(thread, to)?.into_iter().zip(parameters.iter().map(|class| class.kind())).collect();
+    let downcall = Downcall {
+        in_registers: in_registers(&arguments),
+        arguments,
+        result: result.kind(),
+        results: results(thread, from)?,
+        leaves_the_vm,
+        quick_exits: leaves_the_vm.then(|| thread.mutator.allow_quick_exits()).flatten(),
+    };
     Ok(Box::into_raw(Box::new(downcall)).expose_provenance() as i64)
 }
 
@@ -61,38 +84,63 @@ pub(crate) unsafe fn call(thread: &mut Thread, arguments: *mut u64) -> Result<u6
             std::ptr::with_exposed_provenance::<Downcall>(thread.load(entry_point, fields.downcall) as usize);
         (std::slice::from_raw_parts(arguments, count), &*downcall)
     };
-    let (mut call, mut target, mut buffer, mut state) = (CCall::default(), 0, 0, 0);
-    for (index, &(to, kind)) in downcall.arguments.iter().enumerate() {
-        let word = if kind == Kind::Reference {
-            words[index] + words[index + 1]
-        } else {
-            Value::from_bits(kind, words[index]).bits()
-        };
-        match to {
-            Move::To(place) => call.set(place, word),
-            Move::Target => target = word as usize,
-            Move::ReturnBuffer => buffer = word as usize,
-            Move::CapturedState => state = word as usize,
-            Move::Offset => {}
-        }
-    }
-    if downcall.leaves_the_vm {
-        thread.reserve_stack(ROOM_FOR_AN_UPCALL)?;
-        thread.mutator.enter_native();
-    }
-    // SAFETY: the program's promise; the library has sized both buffers.
-    let returned = unsafe {
-        let returned = call.invoke(target);
-        if state != 0 {
-            std::ptr::with_exposed_provenance_mut::<i32>(state).write_unaligned(*libc::__errno_location());
-        }
-        for &(place, offset) in downcall.results.iter().filter(|_| buffer != 0) {
-            std::ptr::with_exposed_provenance_mut::<u64>(buffer + offset).write_unaligned(returned.get(place));
-        }
-        returned
+    let Some((call, target)) = &downcall.in_registers else {
+        // SAFETY: the program's promise.
+        return unsafe { downcall.call_generally(thread, words) };
     };
-    if downcall.leaves_the_vm {
-        thread.mutator.leave_native();
+    // SAFETY: the program's promise. The indices are those of the arguments.
+    let (integer, float) = downcall.outside(thread, || unsafe { call.invoke(words[*target] as usize, arguments) })?;
+    let word = if matches!(downcall.result, Kind::Float | Kind::Double) { float } else { integer };
+    Ok(Value::from_bits(downcall.result, word).bits())
+}
+
+impl Downcall {
+    #[inline(always)]
+    fn outside<R>(&self, thread: &mut Thread, call: impl FnOnce() -> R) -> Result<R> {
+        if self.leaves_the_vm {
+            thread.reserve_stack(ROOM_FOR_AN_UPCALL)?;
+            match self.quick_exits {
+                Some(allowed) => thread.mutator.enter_native_quickly(allowed),
+                None => thread.mutator.enter_native(),
+            }
+        }
+        let result = call();
+        if self.leaves_the_vm {
+            thread.mutator.leave_native();
+        }
+        Ok(result)
     }
-    Ok(downcall.results.first().map_or(0, |&(place, _)| Value::from_bits(downcall.result, returned.get(place)).bits()))
+
+    /// # Safety
+    /// As for [`call`].
+    #[inline(never)]
+    unsafe fn call_generally(&self, thread: &mut Thread, words: &[u64]) -> Result<u64> {
+        let (mut call, mut target, mut buffer, mut state) = (CCall::default(), 0, 0, 0);
+        for (index, &(to, kind)) in self.arguments.iter().enumerate() {
+            let word = if kind == Kind::Reference {
+                words[index] + words[index + 1]
+            } else {
+                Value::from_bits(kind, words[index]).bits()
+            };
+            match to {
+                Move::To(place) => call.set(place, word),
+                Move::Target => target = word as usize,
+                Move::ReturnBuffer => buffer = word as usize,
+                Move::CapturedState => state = word as usize,
+                Move::Offset => {}
+            }
+        }
+        // SAFETY: the program's promise; the library has sized both buffers.
+        let result = self.outside(thread, || unsafe {
+            let returned = call.invoke(target);
+            if state != 0 {
+                std::ptr::with_exposed_provenance_mut::<i32>(state).write_unaligned(*libc::__errno_location());
+            }
+            for &(place, offset) in self.results.iter().filter(|_| buffer != 0) {
+                std::ptr::with_exposed_provenance_mut::<u64>(buffer + offset).write_unaligned(returned.get(place));
+            }
+            self.results.first().map(|&(place, _)| returned.get(place))
+        })?;
+        Ok(result.map_or(0, |word| Value::from_bits(self.result, word).bits()))
+    }
 }

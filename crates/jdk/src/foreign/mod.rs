@@ -2,12 +2,14 @@
 //! makes the moves and the call.
 
 mod downcall;
+mod scope;
 mod upcall;
 
 use tenure_runtime::native::{Builtin, Place};
 use tenure_runtime::{Handle, Offset, Result, Thread, builtin, members};
 
 pub(crate) use self::downcall::call as link_to_native;
+pub(crate) use self::scope::close as close_scope;
 
 members! {
     Storage = "jdk/internal/foreign/abi/VMStorage" {

@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use tenure_classfile::descriptor::{Kind, source_form};
@@ -19,6 +20,9 @@ use crate::{jni, threads};
 
 /// How far back a repeated step is looked for.
 const FOLDING_DISTANCE: usize = 6;
+
+/// How many objects are scanned before what they refer to is looked up.
+const BATCH: usize = 256;
 
 /// The weakest reference in a chain, strongest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,10 +77,38 @@ struct Link {
     strength: Strength,
 }
 
+/// Narrows the search for an address to a few objects. Over all of them it would miss the cache at each step.
+struct Directory {
+    /// Each page is `1 << shift` bytes, chosen so that it has about four objects.
+    shift: u32,
+    first_page: usize,
+    /// For each page and one more, how many objects lie before it.
+    starts: Vec<u32>,
+}
+
+impl Directory {
+    fn new(objects: &[Obj<'_>]) -> Directory {
+        let [low, high] = [objects.first(), objects.last()].map(|it| it.map_or(0, |it| it.address().0));
+        let shift = (4 * (high - low) / objects.len().max(1)).max(1).ilog2();
+        let (first_page, mut starts) = (low >> shift, Vec::new());
+        for (object, index) in objects.iter().zip(0..) {
+            starts.resize((object.address().0 >> shift) - first_page + 1, index);
+        }
+        starts.push(objects.len() as u32);
+        Directory { shift, first_page, starts }
+    }
+
+    fn candidates(&self, object: Obj<'_>) -> Option<Range<usize>> {
+        let page = (object.address().0 >> self.shift).checked_sub(self.first_page)?;
+        Some(*self.starts.get(page)? as usize..*self.starts.get(page + 1)? as usize)
+    }
+}
+
 pub(crate) struct Graph<'a, 'w> {
     census: &'a Census<'w>,
     /// Every object, dead or alive, in address order. The other tables are indexed alike.
     pub objects: Vec<Obj<'w>>,
+    directory: Directory,
     /// `None` for an object that cannot be reached.
     pub chains: Vec<Option<Chain>>,
     /// The references to each object from roots and from live objects.
@@ -96,13 +128,25 @@ impl<'a, 'w> Graph<'a, 'w> {
         objects.sort_by_key(|object| object.address());
         let (chains, incoming) = (vec![None; objects.len()], vec![0; objects.len()]);
         let (links, known_links, constants, fields) = Default::default();
-        let mut graph = Graph { census, objects, chains, incoming, links, known_links, constants, fields };
+        let directory = Directory::new(&objects);
+        let mut graph = Graph { census, objects, directory, chains, incoming, links, known_links, constants, fields };
         graph.trace();
         graph
     }
 
     pub fn index_of(&self, object: Obj<'_>) -> Option<usize> {
-        self.objects.binary_search_by_key(&object.address(), |it| it.address()).ok()
+        self.index_among(object, self.directory.candidates(object)?)
+    }
+
+    fn index_among(&self, object: Obj<'_>, candidates: Range<usize>) -> Option<usize> {
+        let found = self.objects[candidates.clone()].binary_search_by_key(&object.address(), |it| it.address());
+        Some(candidates.start + found.ok()?)
+    }
+
+    /// Each step is taken for all of them before the next, so that their cache misses overlap.
+    fn indices_of(&self, objects: impl Iterator<Item = Obj<'w>>) -> Vec<Option<usize>> {
+        let searches: Vec<_> = objects.map(|object| (object, self.directory.candidates(object))).collect();
+        searches.into_iter().map(|(object, candidates)| self.index_among(object, candidates?)).collect()
     }
 
     fn roots(&mut self) -> Vec<(Step, Obj<'w>)> {
@@ -131,30 +175,33 @@ impl<'a, 'w> Graph<'a, 'w> {
         let weak = [Strength::Soft, Strength::Weak, Strength::Finalizable, Strength::Phantom];
         for (wave, strength) in [Strength::Strong; 3].into_iter().chain(weak).enumerate() {
             weaker[0].extend(std::iter::from_fn(|| roots.next_if(|(_, step, _)| step.rank() == wave)));
-            for (before, step, object) in std::mem::take(&mut weaker[strength as usize]) {
-                queue.extend(self.reach(before, step, strength, object));
-            }
-
-            while let Some(index) = queue.pop_front() {
-                self.edges(index, &mut edges);
-                for (step, needs, target) in edges.drain(..) {
-                    if needs > strength {
-                        weaker[needs as usize].push((self.chains[index], step, target));
-                    } else {
-                        queue.extend(self.reach(self.chains[index], step, strength, target));
+            let mut arrivals = std::mem::take(&mut weaker[strength as usize]);
+            while !arrivals.is_empty() || !queue.is_empty() {
+                for index in queue.drain(..queue.len().min(BATCH)) {
+                    self.edges(index, &mut edges);
+                    for (step, needs, target) in edges.drain(..) {
+                        let list = if needs > strength { &mut weaker[needs as usize] } else { &mut arrivals };
+                        list.push((self.chains[index], step, target));
+                    }
+                }
+                let targets = self.indices_of(arrivals.iter().map(|&(_, _, target)| target));
+                targets
+                    .iter()
+                    .flatten()
+                    .for_each(|&index| self.incoming[index] = self.incoming[index].saturating_add(1));
+                for ((before, step, _), target) in arrivals.drain(..).zip(targets) {
+                    if let Some(index) = target.filter(|&index| self.chains[index].is_none()) {
+                        self.reach(before, step, strength, index);
+                        queue.push_back(index);
                     }
                 }
             }
         }
     }
 
-    /// Returns the object's index if this is the first way to it.
-    fn reach(&mut self, before: Option<Chain>, step: Step, strength: Strength, object: Obj<'w>) -> Option<usize> {
-        let index = self.index_of(object)?;
-        self.incoming[index] = self.incoming[index].saturating_add(1);
-        if self.chains[index].is_some() {
-            return None;
-        }
+    /// Gives an object its chain, on the first way to it.
+    fn reach(&mut self, before: Option<Chain>, step: Step, strength: Strength, index: usize) {
+        let object = self.objects[index];
         let is_repeat = |chain: &Chain| self.link(*chain).step == step && self.link(*chain).strength == strength;
         let is_inner = matches!(step, Step::Field(class, field) if class.loader.is_boot() && class.id == object.shape() && !class.fields[field].is_static());
         let repeated = before.filter(|&chain| is_inner && self.strength(chain) == strength);
@@ -165,7 +212,6 @@ impl<'a, 'w> Graph<'a, 'w> {
                 Chain(self.links.len() as u32 - 1)
             }))
         });
-        Some(index)
     }
 
     fn link(&self, chain: Chain) -> &Link {
@@ -229,18 +275,19 @@ impl<'a, 'w> Graph<'a, 'w> {
     pub fn leaked_by_counting(&mut self) -> Vec<bool> {
         let mut is_leaked: Vec<_> = self.chains.iter().map(Option::is_none).collect();
         let (mut counts, mut edges) = (vec![0u32; is_leaked.len()], Vec::new());
-        let mut dead_targets = |graph: &mut Self, index| {
-            graph.edges(index, &mut edges);
+        let mut dead_targets = |graph: &mut Self, batch: &[usize]| {
+            batch.iter().for_each(|&index| graph.edges(index, &mut edges));
             let targets =
-                edges.drain(..).filter(|edge| edge.1 == Strength::Strong).filter_map(|edge| graph.index_of(edge.2));
-            targets.filter(|&target| graph.chains[target].is_none()).collect::<Vec<_>>()
+                graph.indices_of(edges.drain(..).filter(|edge| edge.1 == Strength::Strong).map(|edge| edge.2));
+            targets.into_iter().flatten().filter(|&target| graph.chains[target].is_none()).collect::<Vec<_>>()
         };
         let mut dead: Vec<_> = (0..is_leaked.len()).filter(|&index| is_leaked[index]).collect();
-        dead.iter().flat_map(|&index| dead_targets(self, index)).for_each(|target| counts[target] += 1);
+        dead.chunks(BATCH).flat_map(|batch| dead_targets(self, batch)).for_each(|target| counts[target] += 1);
         dead.retain(|&index| counts[index] == 0);
-        while let Some(index) = dead.pop() {
-            is_leaked[index] = false;
-            for target in dead_targets(self, index) {
+        while !dead.is_empty() {
+            let freed = dead.split_off(dead.len().saturating_sub(BATCH));
+            freed.iter().for_each(|&index| is_leaked[index] = false);
+            for target in dead_targets(self, &freed) {
                 counts[target] -= 1;
                 dead.extend((counts[target] == 0).then_some(target));
             }

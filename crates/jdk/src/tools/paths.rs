@@ -1,7 +1,6 @@
 //! What keeps groups of objects alive.
 
 use rustc_hash::FxHashMap;
-use tenure_classfile::descriptor::source_form;
 use tenure_heap::ObjRef;
 use tenure_runtime::Thread;
 use tenure_runtime::class::rows;
@@ -26,7 +25,7 @@ pub fn root_paths<K>(
             }
             let ((chain, class), _) = weights.into_iter().max_by_key(|&((chain, _), weight)| (weight, chain))?;
             let mut path = graph.holders(chain);
-            path.push(if class.is_array() { source_form(class.name) } else { class.to_string() });
+            path.push(class.source_name());
             Some((key, path, graph.strength(chain)))
         };
         groups().into_iter().filter_map(heaviest).collect()

@@ -1,5 +1,6 @@
 //! `GC.why_alive`: what keeps a class's instances, and the class itself, from being collected.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
@@ -16,12 +17,13 @@ pub(super) fn why_alive(thread: &mut Thread, name: &str) -> Result<String> {
         let (mut classes, others): (Vec<_>, Vec<_>) =
             vm().classes.all().into_iter().partition(|class| class.answers_to(name));
         if classes.is_empty() {
-            let names: Vec<_> = others.iter().map(ToString::to_string).collect();
-            let spellings =
-                names.iter().flat_map(|full| [full.as_str(), full.rsplit(['.', '$']).next().unwrap_or(full)]);
+            let names: Vec<_> = others.iter().map(|class| class.source_name()).collect();
+            let spellings = names
+                .iter()
+                .flat_map(|full| [full.as_str(), full.rsplit(['.', '$']).next().unwrap_or(full)])
+                .filter(|&it| it != name);
             return Err(tenure_options::nearest(name, spellings).map(|near| format!(" Did you mean {near}?")));
         }
-        classes.sort_by_cached_key(|class| class.origin());
         let (mut graph, mut text) = (Graph::new(census), String::new());
         let is_leaked = graph.leaked_by_counting();
         let mut instances =
@@ -29,6 +31,9 @@ pub(super) fn why_alive(thread: &mut Thread, name: &str) -> Result<String> {
         for (index, object) in graph.objects.iter().enumerate() {
             instances.entry(object.shape()).and_modify(|indices| indices.push(index));
         }
+        classes.sort_by_cached_key(|class| {
+            (class.loader.is_privileged, Reverse(instances[&class.id].len()), class.origin())
+        });
         for &class in classes.iter().take(MOST_GROUPS) {
             let _infallible = Report { census, graph: &graph, is_leaked: &is_leaked, text: &mut text }
                 .class(class, &instances[&class.id]);
@@ -51,12 +56,12 @@ struct Report<'a, 'w> {
 
 impl Report<'_, '_> {
     fn class(&mut self, class: &'static Class, instances: &[usize]) -> fmt::Result {
-        writeln!(self.text, "{class} ({}): {} instances", class.origin(), instances.len())?;
+        writeln!(self.text, "{} ({}): {} instances", class.source_name(), class.origin(), instances.len())?;
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         instances.iter().for_each(|&index| groups.entry(self.graph.chains[index]).or_default().push(index));
         let dead = groups.remove(&None).unwrap_or_default();
         let mut groups: Vec<_> = groups.into_iter().filter_map(|(chain, members)| Some((chain?, members))).collect();
-        groups.sort_by_cached_key(|(chain, members)| (std::cmp::Reverse(members.len()), self.graph.describe(*chain)));
+        groups.sort_by_cached_key(|(chain, members)| (Reverse(members.len()), self.graph.describe(*chain)));
         groups.iter().take(MOST_GROUPS).try_for_each(|(chain, members)| self.group(*chain, members))?;
         if let Some(rest) = groups.get(MOST_GROUPS..).filter(|rest| !rest.is_empty()) {
             writeln!(

@@ -256,7 +256,7 @@ flags! {
     "Seeing inside" {
         /// Print each bytecode of this `Class.method` as it runs, with its frame. Nothing is compiled meanwhile.
         TraceMethod trace_method: String = String::new();
-        /// Tell the lives of the first instances of this class. All allocation is slower meanwhile.
+        /// Tell the lives of the first instances that the program makes of this class or array type. All allocation is slower meanwhile.
         TraceObjects trace_objects: String = String::new();
         /// How many instances `TraceObjects` follows.
         TraceObjectCount trace_object_count: u64 = 3, range 1..=1000;

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use tenure_classfile::descriptor::Kind;
 
-pub use self::abi::{CCall, Callback, Incoming, Place, Returned, callback_thunk};
+pub use self::abi::{CCall, Callback, Incoming, Place, RegisterCall, Returned, callback_thunk};
 pub use self::builtin::{Argument, Builtin, NativeFunction};
 use crate::{Handle, Method, Result, Thread, Thrown, Value, throw, vm};
 

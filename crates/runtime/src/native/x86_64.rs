@@ -16,6 +16,10 @@ pub enum Place {
 /// The numbers of the registers that integer arguments go in, in order.
 const ARGUMENT_REGISTERS: [usize; 6] = [7, 6, 2, 1, 8, 9];
 
+fn argument_index(register: usize) -> Option<usize> {
+    ARGUMENT_REGISTERS.iter().position(|&it| it == register)
+}
+
 /// `rax`, `rdx`, `xmm0` and `xmm1`.
 #[derive(Default)]
 #[repr(C)]
@@ -54,9 +58,7 @@ impl Incoming {
     /// The caller passed an argument there.
     pub unsafe fn get(&self, place: Place) -> u64 {
         match place {
-            Place::Integer(number) => {
-                ARGUMENT_REGISTERS.iter().position(|&it| it == number).map_or(0, |index| self.integers[index])
-            }
+            Place::Integer(number) => argument_index(number).map_or(0, |index| self.integers[index]),
             Place::Vector(number) => self.floats[number],
             // SAFETY: the caller's promise.
             Place::Stack(offset) => unsafe { self.stack.byte_add(offset).read() },
@@ -136,11 +138,7 @@ impl CCall {
     pub fn set(&mut self, place: Place, word: u64) {
         match place {
             // `rax` is always given the most vector registers that a variadic call could use.
-            Place::Integer(number) => ARGUMENT_REGISTERS
-                .iter()
-                .position(|&it| it == number)
-                .into_iter()
-                .for_each(|index| self.integers[index] = word),
+            Place::Integer(number) => argument_index(number).into_iter().for_each(|index| self.integers[index] = word),
             Place::Vector(number) => self.floats[number] = word,
             Place::Stack(offset) => {
                 self.stack.resize(self.stack.len().max(offset / 8 + 1), 0);
@@ -159,30 +157,75 @@ impl CCall {
         // a register that the callee preserves. The rest is the caller's promise.
         unsafe {
             asm!(
-                           "mov r12, rsp",
-                           "test r10b, 1",
-                           "jz 2f",
-                           "push 0",
-                           "2:",
-                           "sub r10, 1",
-                           "jb 3f",
-                           "push qword ptr [r11 + r10 * 8]",
-                           "jmp 2b",
-                           "3:",
-                           "call r13",
-                           "mov rsp, r12",
-                           in("r13") function,
-            inout("rax") 8u64 => returned[0],
-                           in("r10") self.stack.len(), in("r11") self.stack.as_ptr(), out("r12") _,
-                           in("rdi") self.integers[0], in("rsi") self.integers[1], inout("rdx") self.integers[2] => returned[1],
-                           in("rcx") self.integers[3], in("r8") self.integers[4], in("r9") self.integers[5],
-                           inout("xmm0") self.floats[0] => returned[2], inout("xmm1") self.floats[1] => returned[3], in("xmm2") self.floats[2],
-                           in("xmm3") self.floats[3], in("xmm4") self.floats[4], in("xmm5") self.floats[5],
-                           in("xmm6") self.floats[6], in("xmm7") self.floats[7],
-                           clobber_abi("C"),
-                       );
+                "mov r12, rsp",
+                "test r10b, 1",
+                "jz 2f",
+                "push 0",
+                "2:",
+                "sub r10, 1",
+                "jb 3f",
+                "push qword ptr [r11 + r10 * 8]",
+                "jmp 2b",
+                "3:",
+                "call r13",
+                "mov rsp, r12",
+                in("r13") function,
+                inout("rax") 8u64 => returned[0],
+                in("r10") self.stack.len(), in("r11") self.stack.as_ptr(), out("r12") _,
+                in("rdi") self.integers[0], in("rsi") self.integers[1], inout("rdx") self.integers[2] => returned[1],
+                in("rcx") self.integers[3], in("r8") self.integers[4], in("r9") self.integers[5],
+                inout("xmm0") self.floats[0] => returned[2], inout("xmm1") self.floats[1] => returned[3],
+                in("xmm2") self.floats[2], in("xmm3") self.floats[3], in("xmm4") self.floats[4],
+                in("xmm5") self.floats[5], in("xmm6") self.floats[6], in("xmm7") self.floats[7],
+                clobber_abi("C"),
+            );
         }
         Returned(returned)
+    }
+}
+
+/// A call whose arguments all go in registers, worked out once: for each register, the index of the word that it gets.
+#[derive(Clone, Copy, Default)]
+pub struct RegisterCall {
+    integers: [u8; 6],
+    floats: [u8; 8],
+}
+
+impl RegisterCall {
+    /// `None` if the place is no register.
+    pub fn set(&mut self, place: Place, index: u8) -> Option<()> {
+        match place {
+            Place::Integer(number) => {
+                argument_index(number).into_iter().for_each(|register| self.integers[register] = index)
+            }
+            Place::Vector(number) => self.floats[number] = index,
+            Place::Stack(_) => return None,
+        }
+        Some(())
+    }
+
+    /// The words in [`Returned::INTEGER`] and [`Returned::FLOAT`].
+    ///
+    /// # Safety
+    /// As for [`CCall::invoke`], and `words` has a first word and one at each index that was set.
+    #[inline]
+    pub unsafe fn invoke(&self, function: usize, words: *const u64) -> (u64, u64) {
+        let (integer, float);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let [a, b, c, d, e, f] = self.integers.map(|index| words.add(index.into()).read());
+            let floats = self.floats.map(|index| words.add(index.into()).cast::<f64>().read());
+            asm!(
+                "call {}",
+                in(reg) function,
+                inout("rax") 8u64 => integer,
+                in("rdi") a, in("rsi") b, in("rdx") c, in("rcx") d, in("r8") e, in("r9") f,
+                inout("xmm0") floats[0] => float, in("xmm1") floats[1], in("xmm2") floats[2], in("xmm3") floats[3],
+                in("xmm4") floats[4], in("xmm5") floats[5], in("xmm6") floats[6], in("xmm7") floats[7],
+                clobber_abi("C"),
+            );
+        }
+        (integer, f64::to_bits(float))
     }
 }
 

@@ -10,6 +10,7 @@ mod rules;
 mod support;
 mod tools;
 mod torture;
+mod views;
 
 fn main() -> std::process::ExitCode {
     let trials = [
@@ -22,6 +23,7 @@ fn main() -> std::process::ExitCode {
         rules::trials(),
         tools::trials(),
         torture::trials(),
+        views::trials(),
     ];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.into_iter().flatten().collect()).exit_code()
 }

@@ -25,7 +25,7 @@ pub fn trials() -> Vec<Trial> {
 }
 
 /// A folder with the classes that `generator` has written, and a class path that includes it.
-fn generate(generator: &str, arguments: &[String]) -> (TempDir, String) {
+pub fn generate(generator: &str, arguments: &[String]) -> (TempDir, String) {
     let (built, folder) = (build("random", &[]), tempfile::tempdir().unwrap());
     let mut java = jdk_tool("java");
     java.args(["-XX:TieredStopAtLevel=1", "-Xss256m", "-cp"]).arg(&built);
@@ -34,7 +34,7 @@ fn generate(generator: &str, arguments: &[String]) -> (TempDir, String) {
     (folder, path)
 }
 
-fn execute(flags: &str, path: &str, main: &str, arguments: &[String]) -> Outcome {
+pub fn execute(flags: &str, path: &str, main: &str, arguments: &[String]) -> Outcome {
     run(tenure().args(flags.split_whitespace()).args(["-cp", path, main]).args(arguments))
 }
 

@@ -231,6 +231,10 @@ impl Plan for Generational {
         std::iter::once(self.old.walkable()).chain(self.young_spaces().map(Space::used)).collect()
     }
 
+    fn counted_spans(&self) -> Vec<Span> {
+        self.old.counted_spans().into_iter().chain(self.young_spaces().map(Space::used)).collect()
+    }
+
     fn max_capacity(&self) -> usize {
         self.bounds.max_old + self.bounds.max_young - self.max_survivor
     }

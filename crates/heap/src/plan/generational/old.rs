@@ -60,6 +60,14 @@ impl Old {
         self.walkable().bytes().saturating_sub(free)
     }
 
+    /// What [`Old::used`] counts, in address order.
+    pub fn counted_spans(&self) -> Vec<Span> {
+        let (whole, free) = (self.walkable(), self.lists().map(|lists| lists.free.spans()).unwrap_or_default());
+        let starts = std::iter::once(whole.start).chain(free.iter().map(|span| span.end));
+        let ends = free.iter().map(|span| span.start).chain([whole.end]);
+        starts.zip(ends).map(|(start, end)| Span { start, end }).collect()
+    }
+
     /// The free bytes, counting those that it could grow by.
     pub fn available(&self) -> usize {
         self.reserved().bytes() - self.used()
