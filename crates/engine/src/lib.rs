@@ -15,7 +15,7 @@ use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
 use smallvec::SmallVec;
-use tenure_heap::{RootVisitor, ShapeId};
+use tenure_heap::{RootSlot, RootVisitor, ShapeId};
 use tenure_runtime::class::rows;
 use tenure_runtime::{Class, Engine, Frame, Frozen, Method, Result, Thread, Thrown};
 
@@ -45,6 +45,9 @@ pub trait Compiler: Send + Sync {
 
     /// As [`Engine::classes_unloaded`]. Their bodies are freed afterwards.
     fn classes_unloaded(&self, classes: &[&'static Class]);
+
+    /// As [`Engine::redundant_roots`].
+    fn redundant_roots(&self, thread: &Thread) -> Vec<RootSlot>;
 
     fn compilation_millis(&self) -> u64;
 }
@@ -120,6 +123,10 @@ impl Engine for Executor {
 
     fn visit_frames(&self, thread: &Thread, visitor: &mut dyn RootVisitor) {
         Extent::of(thread).into_iter().for_each(|extent| stack::visit_roots(extent, visitor));
+    }
+
+    fn redundant_roots(&self, thread: &Thread) -> Vec<RootSlot> {
+        compiler().map(|compiler| compiler.redundant_roots(thread)).unwrap_or_default()
     }
 
     fn mark(&self, thread: &mut Thread) -> usize {

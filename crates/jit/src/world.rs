@@ -39,6 +39,15 @@ impl Shared {
         self.vacant_ids.lock().remove(&class.id.get());
     }
 
+    /// The roots of constants that are still in the field that they were read from.
+    pub fn redundant_roots(&self, thread: &Thread) -> Vec<RootSlot> {
+        let current = |(&(holder, offset), &(slot, _)): (&(RootSlot, i32), &(RootSlot, u32))| {
+            let held = load_field(thread, holder.get(&thread.mutator)?, offset as usize, Kind::Reference);
+            (slot.peek()?.address().0 as u64 == held).then_some(slot)
+        };
+        self.constants.lock().iter().filter_map(current).collect()
+    }
+
     pub fn classes_unloaded(&self, dead: &FxHashSet<ShapeId>) {
         self.late_writers.lock().retain(|id, _| !dead.contains(id));
         self.vacant_ids.lock().extend(dead.iter().map(|id| id.get()));

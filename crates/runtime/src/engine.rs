@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use tenure_heap::RootVisitor;
+use tenure_heap::{RootSlot, RootVisitor};
 
 use crate::{Class, Handle, Method, Result, Thread, Thrown};
 
@@ -61,6 +61,9 @@ pub trait Engine: Send + Sync {
 
     /// Reports the references that the engine holds outside any frame or root slot.
     fn visit_global_roots(&self, _visitor: &mut dyn RootVisitor) {}
+
+    /// The root slots that only repeat what some object's field holds. The world is stopped.
+    fn redundant_roots(&self, thread: &Thread) -> Vec<RootSlot>;
 
     /// Prepares the current thread to run Java in `stack_size` bytes of frames. False if memory ran out.
     ///

@@ -57,8 +57,8 @@ enum Step {
 }
 
 impl Step {
-    /// Of several roots that reach an object, a static field says the most: a frame passes, and compiled code only
-    /// repeats what a field holds.
+    /// Of several roots that reach an object, a static field says the most: a frame passes, and the VM's own roots
+    /// mostly repeat what a field holds.
     fn rank(self) -> usize {
         match self {
             Step::LoadedClass => 0,

@@ -273,6 +273,10 @@ impl Compiler for Tiers {
         self.registry.lock().forget(&dead);
     }
 
+    fn redundant_roots(&self, thread: &Thread) -> Vec<tenure_heap::RootSlot> {
+        self.shared.redundant_roots(thread)
+    }
+
     fn compilation_millis(&self) -> u64 {
         self.nanoseconds.load(Relaxed) / 1_000_000
     }

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tenure_heap::{Obj, ObjRef, RootSlot, RootVisitor, Strength, World};
 
 use super::Thread;
@@ -58,9 +58,12 @@ impl<'w> Census<'w> {
             .then(|| self.by_mirror.get_or_init(index).get(&object.raw()).copied())?
     }
 
+    /// It leaves out compiled code's copies of constant fields, which would hide the field that is to blame.
     pub fn for_each_root(&self, mut visit: impl FnMut(Holder, Obj<'w>)) {
         let this = self.thread;
+        let redundant = FxHashSet::from_iter(vm().engine.redundant_roots(this));
         self.world.for_each_root_slot(|slot, strength, object| match strength {
+            _ if redundant.contains(&slot) => {}
             Strength::Strong => visit(Holder::Global(slot), this.borrow(object)),
             Strength::Owned(owner) => visit(Holder::Class(rows::class(owner)), this.borrow(object)),
             Strength::Weak => {}
