@@ -152,7 +152,7 @@ public final class Generate {
             Shape shape = new Shape();
             """;
     private static final Pattern HOLE = Pattern.compile("[$#][A-Z]");
-    private static final int METHODS = 3, PROGRAMS_PER_COMPILATION = 100;
+    private static final int METHODS = 3, MOST_CALLS = 2, PROGRAMS_PER_COMPILATION = 100;
 
     private final Random random;
     private final List<String> counters = new ArrayList<>();
@@ -204,7 +204,7 @@ public final class Generate {
             case 'R' -> any("<", "<=", "==", "!=", ">", ">=");
             case 'K' -> any(CONSTANTS);
             case 'P' -> "" + (Model.ROUNDS / 2 + random.nextInt(Model.ROUNDS / 2));
-            case 'T' -> fill(counters.isEmpty() ? any("12", "(#I & 15)", "(round > $P ? 66 : 9)") : any("3", "(#I & 3)"));
+            case 'T' -> fill(counters.isEmpty() ? any("9", "(#I & 15)", "(round == $P ? 66 : 9)") : any("3", "(#I & 3)"));
             case 'E' -> fill(any("60", "61", "(#I & 31)", "moreInts.length - 2", "(round == $P ? 200 : 50)", "(round > $P ? 0 : 33)"));
             case 'J' -> fill(any("0", "1", "2", "(round & 1)", "(round == $P ? $K % 70 : 1)", "(round == $P ? $K : 0)"));
             case 'C' -> call();
@@ -215,7 +215,7 @@ public final class Generate {
 
     /** Only later methods are called, from few places and from no inner loop, so that a program ends soon. */
     private String call() {
-        if (method == METHODS - 1 || calls >= 2 || counters.size() > (method == 0 ? 1 : 0)) {
+        if (method == METHODS - 1 || calls >= MOST_CALLS || counters.size() > (method == 0 ? 1 : 0)) {
             return variable('I');
         }
         calls++;
@@ -270,7 +270,8 @@ public final class Generate {
             text.append("Object o0 = n1, o1 = n2;\n").append(statements());
             if (random.nextInt(6) == 0) {
                 // One call goes round often enough for its frame to move into compiled code.
-                text.append(loop("for (int @ = 0; @ < (round == " + random.nextInt(12) + " ? 800 : 1); @++) { $S }"));
+                calls = MOST_CALLS;
+                text.append(loop("for (int @ = 0, @n = trips(" + random.nextInt(12) + "); @ < @n; @++) { $S }"));
             }
             text.append(fill("note(#L + #I + Double.doubleToLongBits(#D + #F)); return #I + #I + #N.i + #A[2];\n}\n"));
         }

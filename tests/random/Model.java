@@ -119,7 +119,7 @@ public abstract class Model {
     final Node[] heavies = new Heavy[64];
     final int[][] grid = {ints, moreInts, new int[64], ints};
     Object[] things = new Object[8];
-    int total;
+    int total, lastLongLoop = -1;
     boolean flag;
 
     static void note(long value) {
@@ -155,6 +155,11 @@ public abstract class Model {
 
     static int sum(int depth, Node node) {
         return depth == 0 ? node.i : node.weigh(depth) + sum(depth - 1, new Node(depth, node));
+    }
+
+    /** Many for the first loop that asks in this round, and otherwise one. */
+    final int trips(int longRound) {
+        return round == longRound && lastLongLoop != round && (lastLongLoop = round) >= 0 ? 800 : 1;
     }
 
     abstract void step(int i, long l, double d, Node node);

@@ -1,19 +1,53 @@
 // flags: -XX:CompileThresholdScaling=0.02
 package compiler;
 
+import java.lang.ref.PhantomReference;
+import java.lang.ref.WeakReference;
+import java.lang.reflect.Array;
 import java.math.BigInteger;
+import java.nio.ByteBuffer;
+import java.nio.CharBuffer;
+import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
 import java.security.MessageDigest;
 import java.util.Arrays;
+import java.util.Base64;
 import java.util.Random;
+import java.util.zip.Adler32;
+import java.util.zip.CRC32;
+import java.util.zip.CRC32C;
+import java.util.zip.Checksum;
 import javax.crypto.Cipher;
 import javax.crypto.spec.GCMParameterSpec;
+import javax.crypto.spec.IvParameterSpec;
 import javax.crypto.spec.SecretKeySpec;
 
 /** The library's methods that the compiler replaces give what the library's own code gives, exceptions included. */
 public class Intrinsics {
     interface Case {
         Object run() throws Exception;
+    }
+
+    static class Cell implements Cloneable {
+        final String text;
+        volatile long number;
+        boolean isOdd;
+
+        Cell(String text, int number) {
+            this.text = text;
+            this.number = number;
+            isOdd = number % 2 != 0;
+        }
+
+        @Override
+        public Object clone() throws CloneNotSupportedException {
+            return super.clone();
+        }
+
+        @Override
+        public String toString() {
+            return text + number + isOdd;
+        }
     }
 
     static final Random RANDOM = new Random(1);
@@ -94,5 +128,60 @@ public class Intrinsics {
         }
         check("AES", 200, () -> crypt("AES/ECB/PKCS5Padding"));
         check("GCM", 200, () -> crypt("AES/GCM/NoPadding"));
+        check("CTR", 400, () -> {
+            byte[] counter = bytes(16), text = bytes(700);
+            Arrays.fill(counter, RANDOM.nextInt(16), 15, (byte) -1);
+            Cipher cipher = Cipher.getInstance("AES/CTR/NoPadding");
+            cipher.init(Cipher.ENCRYPT_MODE, new SecretKeySpec(bytes(16 + 8 * RANDOM.nextInt(3)), "AES"), new IvParameterSpec(counter));
+            cipher.update(text, index(), index() * 8, text, index());
+            return new byte[][] {cipher.update(text, index(), index()), cipher.doFinal(text)};
+        });
+        for (Checksum sum : new Checksum[] {new CRC32(), new CRC32C(), new Adler32()}) {
+            ByteBuffer direct = ByteBuffer.allocateDirect(400).put(bytes(400));
+            check(sum.getClass().getSimpleName(), 1000, () -> {
+                sum.update(index() * 99);
+                sum.update(direct.clear().position(RANDOM.nextInt(400)));
+                sum.update(bytes(400), index(), index() * 9);
+                return sum.getValue();
+            });
+        }
+        check("Base64", 1500, () -> {
+            Base64.Encoder[] encoders = {Base64.getEncoder(), Base64.getUrlEncoder().withoutPadding(), Base64.getMimeEncoder()};
+            Base64.Decoder[] decoders = {Base64.getDecoder(), Base64.getUrlDecoder(), Base64.getMimeDecoder()};
+            int sort = RANDOM.nextInt(3);
+            byte[] text = encoders[sort].encode(bytes(RANDOM.nextInt(RANDOM.nextBoolean() ? 9 : 900)));
+            if (RANDOM.nextInt(4) == 0) {
+                text[RANDOM.nextInt(text.length)] = (byte) "=-+*".charAt(index() & 3);
+            }
+            return new byte[][] {text, decoders[sort].decode(text)};
+        });
+        for (Charset charset : new Charset[] {StandardCharsets.ISO_8859_1, StandardCharsets.US_ASCII, StandardCharsets.UTF_8}) {
+            check(charset.name(), 1000, () -> {
+                String text = "a".repeat(index() + 2) + text();
+                return new Object[] {text.getBytes(charset), charset.encode(CharBuffer.wrap(text.toCharArray()))};
+            });
+        }
+        check("extrema", 3000, () -> {
+            double[] edges = {0.0, -0.0, Double.NaN, 1, -1, Double.NEGATIVE_INFINITY};
+            double one = edges[RANDOM.nextInt(6)], other = edges[RANDOM.nextInt(6)];
+            return new double[] {Math.min(one, other), Math.max(one, other), Math.min((float) one, (float) other), Math.max((float) one, -0f)};
+        });
+        check("classes", 3000, () -> {
+            Class<?>[] classes = {int.class, void.class, Object.class, Case.class, Cell.class, Cell[].class, long[].class, null};
+            Class<?> any = classes[index() & 7];
+            return any.getModifiers() + " " + any.getSuperclass() + any.isHidden() + Cell.class.getSuperclass() + Case.class.getSuperclass()
+                    + Array.newInstance(any, index()).getClass() + Array.getLength(new long[index()]) + new int[3][index()][2].length;
+        });
+        check("cloning", 3000, () -> new Cell(text(), index()).clone().toString());
+        check("referents", 3000, () -> {
+            String one = text(), other = RANDOM.nextBoolean() ? one : null;
+            return new WeakReference<>(one).refersTo(other) + " " + new PhantomReference<>(other, null).refersTo(null);
+        });
+        check("buffers", 2000, () -> {
+            byte[] bytes = bytes(40);
+            int before = bytes[9];
+            ByteBuffer.wrap(bytes).putInt(index() / 4, before).putLong(index(), -1);
+            return before * 256 + bytes[9];
+        });
     }
 }

@@ -1,5 +1,6 @@
 //! The methods of `Math` that every tier leaves to the C library, whose results are within the same bounds of error.
-//! Its trigonometric functions are not, for large arguments near a multiple of pi/2.
+//! Its trigonometric functions are not, for large arguments near a multiple of pi/2. Those of the `libm` crate are:
+//! they descend from fdlibm, as `StrictMath`'s do.
 
 use tenure_runtime::Method;
 
@@ -7,9 +8,9 @@ use tenure_runtime::Method;
 pub type Function = extern "C" fn(f64, f64) -> f64;
 
 macro_rules! of_one {
-    ($method:ident) => {{
+    ($function:path) => {{
         extern "C" fn function(x: f64, _: f64) -> f64 {
-            x.$method()
+            $function(x)
         }
         function
     }};
@@ -31,8 +32,11 @@ pub(super) fn function_of(method: &Method) -> Option<Function> {
         return None;
     }
     Some(match method.name.0 {
-        b"exp" => of_one!(exp),
-        b"log" => of_one!(ln),
+        b"exp" => of_one!(f64::exp),
+        b"log" => of_one!(f64::ln),
+        b"sin" => of_one!(libm::sin),
+        b"cos" => of_one!(libm::cos),
+        b"tan" => of_one!(libm::tan),
         b"pow" => power,
         _ => return None,
     })

@@ -160,12 +160,15 @@ pub const POPCNT: Opcode = Opcode(0xf3, &[0x0f, 0xb8]);
 pub const TZCNT: Opcode = Opcode(0xf3, &[0x0f, 0xbc]);
 pub const LZCNT: Opcode = Opcode(0xf3, &[0x0f, 0xbd]);
 pub const ANDPS: Opcode = Opcode(0, &[0x0f, 0x54]);
+pub const ORPS: Opcode = Opcode(0, &[0x0f, 0x56]);
 pub const XORPS: Opcode = Opcode(0, &[0x0f, 0x57]);
 const MOVAPS: Opcode = Opcode(0, &[0x0f, 0x28]);
 
 /// The scalar instructions that differ between `float` and `double` only in their prefix.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scalar {
+    Min = 0x5d,
+    Max = 0x5f,
     Load = 0x10,
     Store = 0x11,
     FromInteger = 0x2a,

@@ -137,6 +137,23 @@ impl Generator<'_> {
         self.asm.vex(self.size(value), Avx(1, 2, 0xb9), result, left, right);
     }
 
+    /// The processor's instruction is wrong for NaN, and for zeroes of different signs.
+    pub(super) fn extremum(&mut self, value: Value, is_max: bool, node: &Node) {
+        let (size, other) = (self.size(value), self.read(node.inputs[1]));
+        let (result, [alike, is_nan, done]) = (self.define_from(value, node.inputs[0]), self.labels());
+        self.asm.compare_floats(size, result, other);
+        self.asm.jump_if(Cc::EQUAL, alike);
+        self.asm.scalar(if is_max { Scalar::Max } else { Scalar::Min }, size, Size::Dword, result, other);
+        self.asm.bind(done);
+        self.out_of_line(is_nan, done, |this| {
+            this.asm.scalar(Scalar::of(Binary::Add), size, Size::Dword, result, other)
+        });
+        self.out_of_line(alike, done, |this| {
+            this.asm.jump_if(Cc::PARITY, is_nan);
+            this.asm.op(Size::Dword, if is_max { ANDPS } else { ORPS }, result, other);
+        });
+    }
+
     pub(super) fn unary(&mut self, value: Value, op: Unary, node: &Node) {
         let (input, size) = (node.inputs[0], self.size(value));
         let (from, sign) = (self.size(input), 1u128 << if size == Size::Qword { 63 } else { 31 });

@@ -205,11 +205,14 @@ impl Generator<'_> {
 
     pub(super) fn call_leaf(&mut self, value: Value, function: usize, node: &Node) {
         let (graph, mut integers, mut floats) = (self.graph, JAVA_ARGUMENTS.into_iter(), (XMM0.0..).map(Reg));
-        let places = node
-            .inputs
-            .iter()
-            .filter_map(|&it| if bank_of(graph[it].kind) == VECTOR { floats.next() } else { integers.next() });
-        self.pass(node, !PRESERVED_BY_C, places.map(Place::Register));
+        let mut words = 0;
+        let places = node.inputs.iter().map(|&input| {
+            let register = if bank_of(graph[input].kind) == VECTOR { floats.next() } else { integers.next() };
+            words += u32::from(register.is_none());
+            register.map_or_else(|| Place::Memory(RSP.at(8 * (words as i32 - 1))), Place::Register)
+        });
+        self.pass(node, !PRESERVED_BY_C, places);
+        self.outgoing_words = self.outgoing_words.max(words);
         self.call_c(function);
         if bank_of(node.kind) == VECTOR { self.define_in(value, XMM0) } else { self.receive(value) }
     }

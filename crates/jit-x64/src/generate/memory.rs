@@ -20,6 +20,9 @@ fn stored_size(kind: Kind) -> Size {
 
 impl Generator<'_> {
     fn address(&mut self, access: Access, node: &Node) -> Mem {
+        if self.graph.bits(node.inputs[0]) == Some(0) && access.scale == 0 {
+            return self.read(node.inputs[1]).at(access.offset);
+        }
         let memory = self.read(node.inputs[0]).at(access.offset);
         if self.graph.bits(node.inputs[1]) == Some(0) {
             memory

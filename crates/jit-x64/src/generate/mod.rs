@@ -125,7 +125,7 @@ impl Generator<'_> {
         self.block = block;
         self.asm.switch_to(self.section_of(block));
         if self.placement.aligned.contains(&block) {
-            self.asm.align(32);
+            self.asm.align(64);
         }
         self.asm.bind(self.labels[block.index()]);
         self.find_last_uses(span.end);
@@ -172,6 +172,7 @@ impl Generator<'_> {
             Op::Binary(op) => self.binary(value, op, node),
             Op::Unary(op) => self.unary(value, op, node),
             Op::FusedMultiplyAdd => self.fused_multiply_add(value, node),
+            Op::Extremum(is_max) => self.extremum(value, is_max, node),
             Op::Order(unordered) => self.order_of(value, unordered, node),
             Op::Test(condition) => self.test(value, condition, node),
             Op::Select(relation) => self.select(value, relation, node),

@@ -17,6 +17,9 @@ use crate::ir::{Access, Alias, Binary, Effects, Node, Null, Op, Relation, Routin
 use crate::simplify::Question;
 use crate::{helpers, leaves};
 
+/// A matrix with no more rows than this is allocated as that many arrays would be.
+const MOST_INLINE_ROWS: i64 = 6;
+
 impl Builder<'_, '_> {
     /// The class that the instruction names. It traps if that is not resolved.
     fn named_class(&mut self, inst: &Inst) -> Option<&'static Class> {
@@ -247,6 +250,17 @@ impl Builder<'_, '_> {
 
     pub(super) fn new_multi_array(&mut self, inst: &Inst) -> Option<Value> {
         let (class, lengths) = (self.named_class(inst)?, inst.call_site()?.arguments());
+        if let (&[outer, inner], Some(row)) = (lengths, class.component())
+            && let Some(rows @ 1..=MOST_INLINE_ROWS) = self.ssa.graph.bits(self.get(outer.register))
+        {
+            let array = self.allocate(Op::NewArray(class), &[self.get(outer.register)]);
+            for index in 0..rows as i32 {
+                let (index, row) =
+                    (self.ssa.graph.int(index), self.allocate(Op::NewArray(row), &[self.get(inner.register)]));
+                self.store(Access::element(Kind::Reference), array, index, row);
+            }
+            return Some(array);
+        }
         let count = self.ssa.graph.int(lengths.len() as i32);
         let array = self.allocate(Op::NewArray(known().array_of(Kind::Int)), &[count]);
         for (index, length) in (0..).zip(lengths) {

@@ -30,6 +30,8 @@ pub enum Op {
     Unary(Unary),
     /// `[a, b, c]`: `a * b + c`, rounded once.
     FusedMultiplyAdd,
+    /// `[a, b]`, both floats: `Math.max` if `true`, and otherwise `Math.min`.
+    Extremum(bool),
     /// `[a, b]`: -1, 0 or 1, and this value if they are unordered.
     Order(i8),
     /// The operands of the condition: 1 if it holds, else 0.
@@ -124,7 +126,7 @@ impl Op {
     pub fn is_pure(self) -> bool {
         match self {
             Op::Binary(_) | Op::Unary(_) | Op::FusedMultiplyAdd | Op::Order(_) | Op::Test(_) | Op::Select(_) => true,
-            Op::ClassId | Op::Mirror | Op::ArrayLength => true,
+            Op::Extremum(_) | Op::ClassId | Op::Mirror | Op::ArrayLength => true,
             Op::Load(access) => access.alias == Alias::IMMUTABLE,
             _ => false,
         }

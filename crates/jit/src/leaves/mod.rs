@@ -1,6 +1,7 @@
 //! Functions that compiled code calls directly. None reaches a safepoint, so their objects stay where they are.
 
 pub mod big;
+pub mod codes;
 pub mod crypto;
 pub mod text;
 
@@ -71,6 +72,20 @@ pub extern "C" fn sort_of(class: &Class) -> Sort {
     }
 }
 
+pub extern "C" fn modifiers(class: &'static Class) -> u32 {
+    class.modifiers().into()
+}
+
+/// The id of what `Class.getSuperclass` gives, or zero.
+pub extern "C" fn superclass_of(class: &Class) -> u32 {
+    class.super_class.filter(|_| !class.is_interface()).map_or(0, |parent| parent.id.get())
+}
+
+/// The id of the class of its arrays, if they hold references and there has been one; otherwise zero.
+pub extern "C" fn reference_array_of(component: &'static Class) -> u32 {
+    component.peek_array_class().filter(|_| !component.is_primitive()).map_or(0, |array| array.id.get())
+}
+
 pub extern "C" fn identity_hash(thread: &Thread, object: Obj<'_>) -> u32 {
     thread.identity_hash(object)
 }
@@ -99,10 +114,18 @@ pub unsafe extern "C" fn copy_bytes(source: *const u8, from: usize, target: *mut
     unsafe { target.add(to).copy_from(source.add(from), count) }
 }
 
+#[inline]
 fn first_difference(one: &[u8], other: &[u8]) -> Option<usize> {
-    let (ours, theirs) = (one.as_chunks::<16>().0, other.as_chunks::<16>().0);
-    let alike = ours.iter().zip(theirs).take_while(|(a, b)| a == b).count() * 16;
-    one[alike..].iter().zip(&other[alike..]).position(|(a, b)| a != b).map(|place| alike + place)
+    let common = one.len().min(other.len());
+    let (one, other) = (&one[..common], &other[..common]);
+    let Some(last) = common.checked_sub(8) else { return one.iter().zip(other).position(|(a, b)| a != b) };
+    let alike = one.as_chunks::<32>().0.iter().zip(other.as_chunks::<32>().0).take_while(|(a, b)| a == b).count() * 32;
+    let word = |bytes: &[u8], start: usize| bytes[start..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
+    // The last word overlaps the one before it.
+    (alike..common).step_by(8).map(|start| start.min(last)).find_map(|start| {
+        let difference = word(one, start) ^ word(other, start);
+        (difference != 0).then(|| start + difference.trailing_zeros() as usize / 8)
+    })
 }
 
 /// `ArraysSupport.vectorizedMismatch`, which may leave a tail unchecked and says how much: here, none.

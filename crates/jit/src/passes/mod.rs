@@ -4,6 +4,7 @@ mod escape;
 pub mod loops;
 mod select;
 mod tidy;
+mod unroll;
 mod vectorize;
 
 use crate::ir::{Graph, Order};
@@ -47,8 +48,10 @@ pub fn run(
         if select::run(graph, &order) {
             order = settle("selecting", graph, None);
         }
-        if vectorize::run(graph, &order, backend) {
-            order = settle("vectorizing", graph, Some(&order));
+        let vectorized = vectorize::run(graph, &order, backend);
+        if unroll::run(graph, &order, &vectorized) || !vectorized.is_empty() {
+            order = settle("unrolling", graph, None);
+            order = settle("simplifying again", graph, Some(&order));
             tidy::remove_dead_nodes(graph, &order);
         }
     }

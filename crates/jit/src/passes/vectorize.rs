@@ -6,7 +6,7 @@ use tenure_classfile::descriptor::Kind;
 use super::loops::Counter;
 use crate::Backend;
 use crate::ir::{
-    Access, Binary, Combine, Elements, Graph, Kernel, Loop, Node, Op, Order, Relation, Step, Unary, Value,
+    Access, Binary, BlockId, Combine, Elements, Graph, Kernel, Loop, Node, Op, Order, Relation, Step, Unary, Value,
 };
 
 /// A loop that makes fewer trips than this would spend longer getting ready than it saves.
@@ -24,15 +24,10 @@ struct Translation<'a> {
     steps: FxHashMap<Value, usize>,
 }
 
-/// Returns whether any loop was.
-pub fn run(graph: &mut Graph, order: &Order, backend: &dyn Backend) -> bool {
-    order
-        .loops
-        .iter()
-        .filter(|cycle| cycle.is_innermost)
-        .filter_map(|cycle| vectorize(graph, order, cycle, backend))
-        .count()
-        > 0
+/// Returns the headers of the loops that were.
+pub fn run(graph: &mut Graph, order: &Order, backend: &dyn Backend) -> Vec<BlockId> {
+    let innermost = order.loops.iter().filter(|cycle| cycle.is_innermost);
+    innermost.filter_map(|cycle| vectorize(graph, order, cycle, backend).map(|()| cycle.header)).collect()
 }
 
 fn vectorize(graph: &mut Graph, order: &Order, cycle: &Loop, backend: &dyn Backend) -> Option<()> {

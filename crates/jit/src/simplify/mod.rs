@@ -240,6 +240,27 @@ impl<'a, 'w> Simplifier<'a, 'w> {
         self.facts.define(phi, known.unwrap_or(Known::NOTHING));
     }
 
+    /// The current block is no loop's header, and only its predecessors in `reached` can still lead to it.
+    fn revisit_phis(&mut self, reached: &[BlockId]) {
+        let block = self.block;
+        if reached.len() < self.graph[block].predecessors.len() {
+            let dead = self.graph[block].predecessors.clone().into_iter().filter(|from| !reached.contains(from));
+            dead.for_each(|from| self.graph.forget_predecessor(from, block));
+        }
+        let mut phis = std::mem::take(&mut self.graph[block].phis);
+        phis.retain(|&phi| {
+            let first = self.graph[phi].inputs[0];
+            let is_needed = self.graph[phi].inputs.iter().any(|&input| input != first);
+            if is_needed {
+                self.infer_phi(phi)
+            } else {
+                self.graph.replace(phi, first)
+            }
+            is_needed
+        });
+        self.graph[block].phis = phis;
+    }
+
     /// Takes the current block's nodes out, and adds them again.
     fn revisit(&mut self) {
         let block = self.block;
@@ -287,11 +308,9 @@ pub fn run(graph: &mut Graph, order: &Order, world: &mut World<'_>) {
             }
             let cycle = order.loop_headed_by(block);
             simplifier.enter(block, &forward, cycle.map_or(Effects::NONE, |it| order.effects_of(simplifier.graph, it)));
-            for phi in simplifier.graph[block].phis.clone() {
-                simplifier.graph.resolve_inputs(phi);
-                if cycle.is_none() {
-                    simplifier.infer_phi(phi);
-                }
+            simplifier.graph[block].phis.clone().into_iter().for_each(|phi| simplifier.graph.resolve_inputs(phi));
+            if cycle.is_none() {
+                simplifier.revisit_phis(&forward);
             }
             if let Some(counter) = cycle.and_then(|cycle| Counter::of(simplifier.graph, order, cycle)) {
                 simplifier.bound_counter(&counter);

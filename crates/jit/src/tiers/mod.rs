@@ -173,7 +173,7 @@ impl Tiers {
         let has_room = std::ptr::from_ref(&request).addr() > thread.stack_limit + COMPILING_STACK_BYTES;
         match request {
             Some(request) if self.is_synchronous && has_room => self.compile(thread, request),
-            Some(request) => self.enqueue(request),
+            Some(request) => self.enqueue(request, false),
             None => {}
         }
     }
@@ -201,6 +201,9 @@ impl Compiler for Tiers {
         };
         let request = self.claim(&mut progress, Request { body, entry: None, tier });
         drop(progress);
+        if request.is_none() {
+            self.queue.promote(body);
+        }
         self.submit(thread, request);
     }
 
@@ -257,7 +260,7 @@ impl Compiler for Tiers {
             progress.withdraw(code, 0);
         } else {
             drop(progress);
-            self.enqueue(request);
+            self.enqueue(request, true);
         }
     }
 

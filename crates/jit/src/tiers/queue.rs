@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
+use tenure_engine::form::Body;
 use tenure_heap::ShapeId;
 use tenure_runtime::{Gate, Peer, Thread, vm};
 
@@ -22,7 +23,7 @@ pub(super) struct Queue {
 
 #[derive(Default)]
 struct Waiting {
-    /// Loops and quick compilations, which gain the most for their cost; and then the rest.
+    /// Loops, repairs and quick compilations, which gain the most for their cost; and then the rest.
     requests: [VecDeque<Request>; 2],
     threads: usize,
 }
@@ -34,6 +35,15 @@ impl Waiting {
 }
 
 impl Queue {
+    /// The method has become hot once more while it waits to be optimised, so it goes ahead of those that have not.
+    pub fn promote(&self, body: &Body) {
+        let patient = &mut self.waiting.lock().requests[1];
+        let place = patient.iter().position(|request| std::ptr::eq(request.body, body));
+        if let Some(request) = place.and_then(|place| patient.remove(place)) {
+            patient.push_front(request);
+        }
+    }
+
     pub fn forget(&self, dead: &FxHashSet<ShapeId>) {
         for requests in &mut self.waiting.lock().requests {
             requests.retain(|request| !dead.contains(&request.body.method.class().id));
@@ -49,9 +59,11 @@ fn most_threads() -> usize {
 }
 
 impl Tiers {
-    pub(super) fn enqueue(&'static self, request: Request) {
+    /// A request `is_repair` if the code that it replaces keeps deoptimising.
+    pub(super) fn enqueue(&'static self, request: Request, is_repair: bool) {
         let mut waiting = self.queue.waiting.lock();
-        waiting.requests[usize::from(request.tier == Tier::Optimized && request.entry.is_none())].push_back(request);
+        let can_wait = request.tier == Tier::Optimized && request.entry.is_none() && !is_repair;
+        waiting.requests[usize::from(can_wait)].push_back(request);
         let is_behind = waiting.len() == waiting.threads * BACKLOG_PER_THREAD + 1;
         // If no thread can be started, the program goes on in the code that it has.
         if is_behind && (waiting.threads == 0 || waiting.threads < most_threads()) {

@@ -53,6 +53,7 @@ impl Class {
             package: None,
             mirror: mirror::empty_root(id, is_permanent),
             array: Default::default(),
+            modifiers: Default::default(),
             nest_host: Default::default(),
             subtypes: Default::default(),
             initializer: Default::default(),

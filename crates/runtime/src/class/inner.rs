@@ -21,7 +21,12 @@ impl Class {
     }
 
     /// What `Class.getModifiers` gives: for a nested class, the modifiers that its source had.
+    #[inline]
     pub fn modifiers(&'static self) -> u16 {
+        *self.modifiers.get_or_init(|| self.declared_modifiers())
+    }
+
+    fn declared_modifiers(&'static self) -> u16 {
         const VISIBILITY: u16 = Access::PUBLIC | Access::PROTECTED | Access::PRIVATE;
         const SUPER: u16 = 0x20;
         let element = self.element();

@@ -124,6 +124,7 @@ pub struct Class {
     package: Option<&'static Package>,
     mirror: RootSlot,
     array: AtomicPtr<Class>,
+    modifiers: OnceLock<u16>,
     pub(crate) nest_host: OnceLock<&'static Class>,
     subtypes: Mutex<Vec<&'static Class>>,
     initializer: Mutex<init::Initializer>,
@@ -142,6 +143,7 @@ impl Class {
         matches!(self.form, Form::Array(_))
     }
 
+    #[inline]
     pub fn is_primitive(&self) -> bool {
         matches!(self.form, Form::Primitive(_))
     }
@@ -159,6 +161,7 @@ impl Class {
     }
 
     /// The kind of a variable of this type.
+    #[inline]
     pub fn kind(&self) -> Kind {
         match self.form {
             Form::Primitive(kind) => kind,
@@ -178,6 +181,7 @@ impl Class {
         self.file().expect("arrays and primitive types have no constant pool").pool
     }
 
+    #[inline]
     pub fn component(&self) -> Option<&'static Class> {
         match self.form {
             Form::Array(component) => Some(component),
@@ -212,11 +216,13 @@ impl Class {
     }
 
     /// The fixed place that holds the address of the `java.lang.Class`, which also holds the static fields.
+    #[inline]
     pub fn mirror_slot(&self) -> RootSlot {
         self.mirror
     }
 
     /// The `java.lang.Class`. The handle does not keep the class loaded; [`crate::Thread::pin`] gives one that does.
+    #[inline]
     pub fn mirror(&self) -> Handle {
         Handle::of_root(self.mirror)
     }

@@ -25,12 +25,10 @@ impl Builder<'_, '_> {
             let done = self.leaf(leaves::copy_any as _, effects, Kind::Int, &[thread, source, from, target, to, count]);
             return self.unless_refused(call, done, 0);
         };
-        let is_valid = self.compare_with(count, Relation::AT_LEAST, 0);
-        self.require(call, is_valid)?;
+        self.require_non_negative(call, count)?;
         let mut offsets = [from, to];
         for (array, start) in [source, target].into_iter().zip(&mut offsets) {
-            let is_valid = self.compare_with(*start, Relation::AT_LEAST, 0);
-            self.require(call, is_valid)?;
+            self.require_non_negative(call, *start)?;
             let (end, length) =
                 (self.ssa.binary(Binary::Add, *start, count), self.ssa.op(Op::ArrayLength, Kind::Int, &[array]));
             self.require(call, Question::compare(length, Relation::BELOW, end).negated())?;
@@ -41,14 +39,25 @@ impl Builder<'_, '_> {
         Some(self.leaf(leaves::copy_bytes as _, effects, Kind::Void, &[source, offsets[0], target, offsets[1], bytes]))
     }
 
+    /// A new array of references, whose class has the id `class`.
+    pub(super) fn allocate_references(
+        &mut self,
+        class: Value,
+        length: Value,
+        declared: Option<&'static Class>,
+    ) -> Value {
+        let node = Node::new(Op::NewReferenceArray, Kind::Reference, &[length, class]);
+        let node = Node { declared, ..node.with_state(self.state(Moment::Before)) };
+        self.ssa.add(node)
+    }
+
     /// A new array of the class of `original`, which holds references, with its first `count` elements.
     fn copy_references(&mut self, original: Value, length: Value, count: Value) -> Value {
         let copy = match self.ssa.known(original).exact_class() {
             Some(class) => self.allocate(Op::NewArray(class), &[length]),
             None => {
-                let (class, state) = (self.ssa.op(Op::ClassId, Kind::Int, &[original]), self.state(Moment::Before));
-                let node = Node::new(Op::NewReferenceArray, Kind::Reference, &[length, class]).with_state(state);
-                self.ssa.add(Node { declared: self.ssa.known(original).class, ..node })
+                let class = self.ssa.op(Op::ClassId, Kind::Int, &[original]);
+                self.allocate_references(class, length, self.ssa.known(original).class)
             }
         };
         let (thread, effects) =
@@ -80,8 +89,7 @@ impl Builder<'_, '_> {
         let class = self.ssa.op(Op::ClassId, Kind::Int, &[original]);
         let mirror = self.ssa.op(Op::Mirror, Kind::Reference, &[class]);
         self.only_if(Question::compare(mirror, Relation::EQUAL, wanted), 0.8, &mut call.declined)?;
-        let is_valid = self.compare_with(length, Relation::AT_LEAST, 0);
-        self.require(call, is_valid)?;
+        self.require_non_negative(call, length)?;
         let available = self.ssa.op(Op::ArrayLength, Kind::Int, &[original]);
         let count = self.ssa.op(Op::Select(Relation::LESS), Kind::Int, &[available, length, available, length]);
         Some(self.copy_references(original, length, count))
@@ -93,7 +101,7 @@ impl Builder<'_, '_> {
     }
 
     /// A leaf answers `refusal`, having changed nothing, when the method must run after all.
-    fn unless_refused(&mut self, call: &mut Use<'_>, answer: Value, refusal: i32) -> Outcome {
+    pub(super) fn unless_refused(&mut self, call: &mut Use<'_>, answer: Value, refusal: i32) -> Outcome {
         let is_done = self.compare_with(answer, Relation::NOT_EQUAL, refusal.into());
         self.only_if(is_done, 1.0 - RARELY, &mut call.declined).map(|()| answer)
     }
@@ -122,8 +130,11 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn strings(&mut self, call: &mut Use<'_>) -> Outcome {
-        let (class, name, descriptor) =
-            (&call.method.class().name["java/lang/".len()..], call.method.name.0, call.method.descriptor.0);
+        let (class, name, descriptor) = (
+            call.method.class().name.rsplit(|&byte| byte == b'/').next()?,
+            call.method.name.0,
+            call.method.descriptor.0,
+        );
         // The library checks the index before it calls these two.
         let wide = Access { alias: Alias::elements(Kind::Byte), ..Access::element(Kind::Char) };
         let (function, writes): (*const (), _) = match (class, name, descriptor) {
@@ -133,8 +144,17 @@ impl Builder<'_, '_> {
             (b"StringLatin1", b"compareTo", b"([B[B)I") => (text::compare as _, None),
             (b"StringLatin1", b"indexOfChar", _) => (text::index_of_byte as _, None),
             (b"StringLatin1", b"indexOf", b"([BI[BII)I") => (text::index_of as _, None),
-            (b"StringLatin1", b"hashCode", _) => (text::hash as _, None),
+            (b"StringLatin1", b"hashCode", _) => (text::hash::<u8> as _, None),
+            (b"StringUTF16", b"compareTo", b"([B[B)I") => (text::compare_wide as _, None),
+            (b"StringUTF16", b"indexOfChar", _) => (text::index_of_unit as _, None),
+            (b"StringUTF16", b"indexOf", b"([BI[BII)I") => (text::index_in_wide::<u16> as _, None),
+            (b"StringUTF16", b"indexOfLatin1", b"([BI[BII)I") => (text::index_in_wide::<u8> as _, None),
+            (b"StringUTF16", b"hashCode", _) => (text::hash::<u16> as _, None),
             (b"StringCoding", b"hasNegatives", _) => (text::has_negatives as _, None),
+            (b"StringCoding", b"countPositives", _) => (text::count_positives as _, None),
+            (_, b"implEncodeAsciiArray", b"([CI[BII)I") => (text::encode::<1, 0x7f> as _, Some(Kind::Byte)),
+            (_, b"implEncodeISOArray", b"([CI[BII)I") => (text::encode::<1, 0xff> as _, Some(Kind::Byte)),
+            (_, b"implEncodeISOArray", b"([BI[BII)I") => (text::encode::<2, 0xff> as _, Some(Kind::Byte)),
             (b"StringLatin1", b"inflate", b"([BI[CII)V") => (text::inflate::<1> as _, Some(Kind::Char)),
             (b"StringLatin1", b"inflate", b"([BI[BII)V") => (text::inflate::<2> as _, Some(Kind::Byte)),
             (b"StringUTF16", b"compress", b"([CI[BII)I") => (text::compress::<1> as _, Some(Kind::Byte)),

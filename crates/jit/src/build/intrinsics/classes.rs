@@ -11,6 +11,9 @@ use crate::ir::{Access, Alias, Binary, Effects, Null, Op, Relation, Unary, Value
 use crate::leaves;
 use crate::simplify::Question;
 
+/// The most bytes that an instance has for its fields to be copied one by one.
+const LARGEST_CLONE: u32 = 96;
+
 impl Builder<'_, '_> {
     pub(super) fn constant_class(&mut self, mirror: Value) -> Option<&'static Class> {
         let Op::Object(slot) = self.ssa.graph[mirror].op else { return None };
@@ -53,6 +56,21 @@ impl Builder<'_, '_> {
                 let is_of_sort = self.compare_with(found, Relation::EQUAL, sort as i64);
                 return Some(self.test(is_of_sort));
             }
+            (b"getModifiers", Some(class), _) => return Some(self.ssa.graph.int(class.modifiers().into())),
+            (b"getModifiers", None, &[mirror]) => {
+                let class = self.mirrored_class(mirror);
+                return Some(self.leaf(leaves::modifiers as _, Effects::NONE, Kind::Int, &[class]));
+            }
+            (b"isHidden", Some(class), _) => class.is_hidden,
+            (b"isHidden", None, &[mirror]) => {
+                let class = self.mirrored_class(mirror);
+                return Some(self.load(class, Access::raw(Kind::Byte, offset_of!(Class, is_hidden), Alias::IMMUTABLE)));
+            }
+            (b"getSuperclass", _, &[mirror]) => return self.superclass(mirror),
+            (b"getLength", _, &[array]) if self.ssa.known(array).class.is_some_and(Class::is_array) => {
+                self.require_non_null(call, array)?;
+                return Some(self.ssa.op(Op::ArrayLength, Kind::Int, &[array]));
+            }
             (b"isInstance", Some(class), _) if class.is_primitive() => false,
             (b"isInstance", Some(class), &[_, object]) => {
                 return Some(self.test(Question::instance(object, class, Null::Fails)));
@@ -74,13 +92,66 @@ impl Builder<'_, '_> {
                 return self.is_subtype(class, other);
             }
             (b"newArray", Some(component), &[_, length]) if let Some(class) = component.peek_array_class() => {
-                let is_valid = self.compare_with(length, Relation::AT_LEAST, 0);
-                self.require(call, is_valid)?;
+                self.require_non_negative(call, length)?;
                 return Some(self.allocate(Op::NewArray(class), &[length]));
+            }
+            (b"newArray", None, &[mirror, length]) => {
+                self.require_non_null(call, mirror)?;
+                self.require_non_negative(call, length)?;
+                let component = self.mirrored_class(mirror);
+                let class = self.leaf(leaves::reference_array_of as _, Effects::NONE, Kind::Int, &[component]);
+                self.unless_refused(call, class, 0)?;
+                return Some(self.allocate_references(class, length, Some(known().object_array)));
             }
             _ => return self.decline(call),
         };
         Some(self.ssa.graph.int(answer.into()))
+    }
+
+    fn superclass(&mut self, mirror: Value) -> Outcome {
+        let id = match self.constant_class(mirror) {
+            Some(class) => self.ssa.graph.int(leaves::superclass_of(class) as i32),
+            None => {
+                let class = self.mirrored_class(mirror);
+                self.leaf(leaves::superclass_of as _, Effects::NONE, Kind::Int, &[class])
+            }
+        };
+        let (has_one, null) =
+            (self.compare_with(id, Relation::NOT_EQUAL, 0), self.ssa.graph.constant(Kind::Reference, 0));
+        let [some, none] = self.fork(has_one, 0.8);
+        let mut paths = Vec::from_iter(none.map(|block| (block, null)));
+        if let Some(block) = some {
+            self.ssa.resume(block);
+            paths.push((block, self.ssa.op(Op::Mirror, Kind::Reference, &[id])));
+        }
+        self.join_values(&paths)
+    }
+
+    pub(super) fn access_flags(&mut self, call: &mut Use<'_>, mirror: Value) -> Outcome {
+        self.require_non_null(call, mirror)?;
+        let class = self.mirrored_class(mirror);
+        let flags = self.load(class, Access::raw(Kind::Char, offset_of!(Class, access), Alias::IMMUTABLE));
+        Some(self.ssa.binary_with(Binary::And, flags, 0x7fff))
+    }
+
+    /// An instance is copied a field at a time, which escape analysis understands.
+    pub(super) fn clone(&mut self, call: &mut Use<'_>, original: Value) -> Outcome {
+        // The VM adds fields of its own to some classes of `java.lang`, and treats others specially.
+        let is_plain = |class: &&'static Class| {
+            let is_special = |it: &Class| it.super_class.is_some() && it.name.starts_with(b"java/lang/");
+            class.is_subtype_of(known().cloneable)
+                && !(class.is_array() || class.has_finalizer || class.ancestry().any(is_special))
+                && class.instance_size() <= LARGEST_CLONE
+        };
+        let Some(class) = self.ssa.known(original).exact_class().filter(is_plain) else {
+            return self.clone_array(call, original);
+        };
+        let (copy, zero) = (self.allocate(Op::New(class), &[]), self.ssa.graph.int(0));
+        let fields = class.ancestry().flat_map(|it| it.fields.all()).filter(|field| !field.is_static());
+        let values: Vec<_> =
+            fields.map(|field| (self.ssa.world.access(field), self.read_field(original, field))).collect();
+        values.into_iter().for_each(|(access, value)| self.store(access, copy, zero, value));
+        Some(copy)
     }
 
     /// The caller of the method that asks is known if that method is inlined, unless it is one that the search skips.

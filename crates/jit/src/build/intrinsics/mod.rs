@@ -4,17 +4,19 @@
 
 mod arrays;
 mod classes;
+mod codes;
 mod crypto;
 mod numbers;
 mod unsafe_access;
 
 use tenure_classfile::descriptor::Kind;
 use tenure_engine::form::Mishap;
-use tenure_runtime::Method;
+use tenure_runtime::{Method, known};
 
 use super::control::RARELY;
 use super::{Builder, Exits};
-use crate::ir::{BlockId, Op, Relation, Value};
+use crate::ir::{Access, Alias, BlockId, Op, Relation, Value};
+use crate::leaves::codes::{Adler32, Crc32, Crc32C};
 use crate::simplify::Question;
 
 /// The call that an intrinsic is asked to stand in for.
@@ -41,6 +43,11 @@ impl Builder<'_, '_> {
             b"java/lang/Integer" | b"java/lang/Long" | b"java/lang/Float" | b"java/lang/Double" => self.bits(call),
             b"java/lang/Class" | b"java/lang/reflect/Array" => self.reflection(call),
             b"java/lang/StringLatin1" | b"java/lang/StringUTF16" | b"java/lang/StringCoding" => self.strings(call),
+            b"sun/nio/cs/ISO_8859_1$Encoder" => self.strings(call),
+            b"java/util/zip/CRC32" => self.checksum::<Crc32>(call, false),
+            b"java/util/zip/CRC32C" => self.checksum::<Crc32C>(call, true),
+            b"java/util/zip/Adler32" => self.checksum::<Adler32>(call, false),
+            b"java/util/Base64$Encoder" | b"java/util/Base64$Decoder" => self.base64(call),
             b"java/math/BigInteger" => self.big_integer(call),
             name if name.starts_with(b"sun/security/provider/") || name.starts_with(b"com/sun/crypto/provider/") => {
                 self.cryptography(call)
@@ -71,6 +78,11 @@ impl Builder<'_, '_> {
         self.require(call, question)
     }
 
+    fn require_non_negative(&mut self, call: &mut Use<'_>, number: Value) -> Option<()> {
+        let question = self.compare_with(number, Relation::AT_LEAST, 0);
+        self.require(call, question)
+    }
+
     fn miscellany(&mut self, call: &mut Use<'_>) -> Outcome {
         match (call.method.class().name.0, call.method.name.0, call.arguments) {
             (b"java/lang/Object", b"getClass", &[this]) => {
@@ -80,7 +92,14 @@ impl Builder<'_, '_> {
             (b"java/lang/Object", b"hashCode", &[object]) | (b"java/lang/System", b"identityHashCode", &[object]) => {
                 self.identity_hash(call, object)
             }
-            (b"java/lang/Object", b"clone", &[this]) => self.clone_array(call, this),
+            (b"java/lang/Object", b"clone", &[this]) => self.clone(call, this),
+            (b"java/lang/ref/Reference" | b"java/lang/ref/PhantomReference", b"refersTo0", &[this, object]) => {
+                // Comparing the referent does not keep it alive.
+                let access = Access::raw(Kind::Reference, known().reference.referent.bytes(), Alias::PRIVATE);
+                let referent = self.load(this, access);
+                Some(self.test(Question::compare(referent, Relation::EQUAL, object)))
+            }
+            (b"jdk/internal/reflect/Reflection", b"getClassAccessFlags", &[mirror]) => self.access_flags(call, mirror),
             (b"java/util/Arrays", b"copyOf", &[original, length, class]) => self.copy_of(call, original, length, class),
             (b"jdk/internal/reflect/Reflection", b"getCallerClass", []) => self.caller_class(call),
             (b"java/lang/System", b"arraycopy", _) => self.array_copy(call),
@@ -95,8 +114,7 @@ impl Builder<'_, '_> {
             }
             (b"java/lang/invoke/MethodHandleImpl", b"profileBoolean", &[result, _]) => Some(result),
             (b"jdk/internal/util/Preconditions", b"checkIndex", &[index, length, _]) => {
-                let is_valid = self.compare_with(length, Relation::AT_LEAST, 0);
-                self.require(call, is_valid)?;
+                self.require_non_negative(call, length)?;
                 self.require(call, Question::compare(index, Relation::BELOW, length)).map(|()| index)
             }
             _ => self.decline(call),

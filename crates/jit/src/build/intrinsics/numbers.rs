@@ -34,6 +34,8 @@ impl Builder<'_, '_> {
             (b"pow", &[base, exponent]) if self.ssa.graph.bits(exponent) == Some(2f64.to_bits() as i64) => {
                 return Some(self.ssa.binary(Binary::Mul, base, base));
             }
+            (b"min", _) => Op::Extremum(false),
+            (b"max", _) => Op::Extremum(true),
             (b"abs", _) => Op::Unary(Unary::Abs),
             (b"sqrt", _) => Op::Unary(Unary::Sqrt),
             (b"floor", _) => Op::Unary(Unary::Floor),

@@ -79,6 +79,9 @@ impl Builder<'_, '_> {
                         let (access, zero) = (self.ssa.world.access(field), self.ssa.graph.int(0));
                         self.store(access, base, zero, value);
                     }
+                    None if is_plain => {
+                        self.store(Access { alias: self.memory_of(base), ..access }, base, offset, value);
+                    }
                     None => self.store(access, base, offset, value),
                 }
                 Some(if order == "Volatile" { self.ssa.op(Op::Fence(true), Kind::Void, &[]) } else { value })
@@ -96,6 +99,15 @@ impl Builder<'_, '_> {
                 Some(self.ssa.op(Op::FetchAdd(access), kind, &[base, offset, amount]))
             }
             _ => self.decline(call),
+        }
+    }
+
+    /// What a store at some offset from `base` may change.
+    fn memory_of(&self, base: Value) -> Alias {
+        match self.ssa.known(base) {
+            _ if self.ssa.graph.bits(base).is_some() => Alias::PRIVATE,
+            it if it.class == Some(known().array_of(Kind::Byte)) => Alias::elements(Kind::Byte),
+            _ => Alias::UNKNOWN,
         }
     }
 
