@@ -97,6 +97,8 @@ settings! {
         max_heap: usize = 256 * MB;
         /// The young generation's starting and least size, if not the collector's choice.
         initial_young: Option<usize> = None;
+        /// A smaller size than the collector's choice for it to start at, and to outgrow only if that saves time.
+        first_young: Option<usize> = None;
         /// The young generation's greatest size, if not the collector's choice.
         max_young: Option<usize> = None;
         /// The old generation's size over the young one's.

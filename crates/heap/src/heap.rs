@@ -159,11 +159,9 @@ impl Heap {
     fn build(config: Config, runtime: Arc<dyn Runtime>) -> io::Result<Self> {
         let (bytes, zone) = plan::reservation(&config);
         let (memory, encoding) = reserve(bytes, zone, config.object_alignment)?;
-        if config.huge_pages {
-            memory.prefer_huge_pages();
-        }
+        let pager = Pager::new(memory.span(), config.huge_pages, config.pretouch);
         let mut side_tables = Vec::new();
-        let tables = Tables::new(memory.span(), encoding, zone, config.huge_pages, &mut side_tables)?;
+        let tables = Tables::new(memory.span(), encoding, zone, &mut side_tables)?;
         let plan = plan::new(&config, &memory, tables, &mut side_tables)?;
         let roots = RootTable::default();
         let core = Arc::new(Core {
@@ -175,7 +173,7 @@ impl Heap {
             soft_clock: Mutex::new(SoftClock::new(&config)),
             safepoint: Safepoint::new(),
             gang: Gang::new("GC Thread", config.parallel_threads, config.dynamic_threads),
-            pager: Pager::default(),
+            pager,
             cycle: Cycle::new(&config),
             sampler: Sampler::new(),
             stats: Mutex::new(Stats::new(config.collectors, &plan.snapshot())),

@@ -12,7 +12,10 @@ use crate::references::{self, Discovered, Reach, SoftPolicy};
 use crate::tables::Tables;
 use crate::tables::layouts::{self, Form, Layout};
 use crate::work::trace::{Bulk, Crew, SHORT_ARRAY, Stack, Task, Tracer};
-use crate::{Address, Encoding, ObjRef, RootVisitor, ShapeId, Span, Strength, World, header};
+use crate::{Address, Encoding, MB, ObjRef, RootVisitor, ShapeId, Span, Strength, World, header};
+
+/// Marking reads its tables at random. Below this many bytes of objects, the TLB covers their small pages.
+const LARGE_MARKING: usize = 3072 * MB;
 
 /// The work that a marking has yet to do, which outlasts its workers.
 #[derive(Default)]
@@ -97,7 +100,7 @@ impl<'a> Marker<'a> {
         if layout.form == Form::Reference {
             let referent = layout.referent(object).load();
             if self.tables.is_unmarked(referent)
-                && !(discovers && self.backlog.discovered.add(object, layout, self.soft))
+                && !(discovers && self.backlog.discovered.add(object, layout, self.soft, self.tables.encoding))
             {
                 self.push(referent);
             }
@@ -147,11 +150,16 @@ impl Tracer for Marker<'_> {
     fn visit_bulk(&mut self, bulk: Bulk) {
         let Bulk::Elements(elements) = bulk else { unreachable!("roots are queued before marking starts") };
         let (tables, mut latest) = (self.tables, 0);
-        self.backlog.stack.push_slots(elements, |slot| {
-            // An object stays unmarked while it waits, so a row of references to it would each queue it.
-            let narrow = slot.load();
-            (narrow != 0 && std::mem::replace(&mut latest, narrow) != narrow).then(|| task_for(&tables, narrow))?
-        });
+        self.backlog.stack.push_slots(
+            elements,
+            1,
+            #[inline(always)]
+            |slot| {
+                // An object stays unmarked while it waits, so a row of references to it would each queue it.
+                let narrow = slot.load();
+                if std::mem::replace(&mut latest, narrow) == narrow { None } else { task_for(&tables, narrow) }
+            },
+        );
     }
 }
 
@@ -192,9 +200,12 @@ fn keep_pinned(core: &Core, marker: &mut Marker<'_>) {
 pub fn start(world: &World<'_>, spans: &[Span], markers: &mut [Marker<'_>]) {
     let core = world.core;
     core.tables.zones.set_markable(core.memory.span(), spans.iter().copied());
+    if core.config.huge_pages && spans.iter().map(|span| span.bytes()).sum::<usize>() >= LARGE_MARKING {
+        core.tables.prefer_huge_marks(core.memory.span());
+    }
     core.shapes.lock().start_marking();
     keep_pinned(core, &mut markers[0]);
-    let roots = world.roots(|_| true);
+    let roots = world.roots();
     core.gang.for_each(markers, roots.jobs().end, |marker, job| roots.visit(job, |it| it == Strength::Strong, marker));
 }
 

@@ -9,7 +9,7 @@ use std::mem::offset_of;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use crate::heap::Core;
 use crate::pause::{Participant, World};
@@ -39,6 +39,8 @@ pub struct Mutator {
     pub(crate) marking: Cell<bool>,
     /// Not zero after [`Mutator::enter_native_quickly`].
     pub(crate) out: AtomicU32,
+    /// It has not run since a young collection found none of its roots at risk, so the next need not visit them.
+    is_settled: AtomicBool,
     pub(crate) tables: Tables,
     pub(crate) buffer: Cell<Span>,
     zeroed: Cell<Address>,
@@ -74,6 +76,7 @@ impl Mutator {
             poll: AtomicU32::new(NATIVE),
             marking: Cell::new(false),
             out: AtomicU32::new(0),
+            is_settled: AtomicBool::new(false),
             tables: heap.core().tables,
             buffer: Cell::default(),
             zeroed: Cell::default(),
@@ -107,7 +110,7 @@ impl Mutator {
             }
             self.retire_buffer();
             self.flush_remembered();
-            self.core().safepoint.leave(&self.poll);
+            self.core().safepoint.leave(self.word_to_stop());
         }
     }
 
@@ -153,6 +156,22 @@ impl Mutator {
         &self.poll
     }
 
+    /// The poll word, for a running thread that may be about to stop.
+    #[inline(always)]
+    fn word_to_stop(&self) -> &AtomicU32 {
+        self.set_settled(false);
+        &self.poll
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        self.is_settled.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_settled(&self, is_settled: bool) {
+        self.is_settled.store(is_settled, Relaxed);
+    }
+
     /// Whether any bit of the poll word is set.
     #[inline(always)]
     pub fn is_polled(&self) -> bool {
@@ -162,14 +181,14 @@ impl Mutator {
     /// A safepoint: waits out a pause, if one is wanted.
     #[inline]
     pub fn poll(&mut self) {
-        self.core().safepoint.poll(&self.poll);
+        self.core().safepoint.poll(self.word_to_stop());
     }
 
     /// Stops touching the heap, so that pauses need not wait for this thread.
     #[inline]
     pub fn enter_native(&mut self) {
         debug_assert!(!self.is_native());
-        self.core().safepoint.enter_native(&self.poll);
+        self.core().safepoint.enter_native(self.word_to_stop());
     }
 
     /// Makes [`Mutator::enter_native_quickly`] possible, if the system allows. From then on, a pause that has threads to
@@ -185,7 +204,7 @@ impl Mutator {
     #[inline]
     pub fn enter_native_quickly(&mut self, _: QuickExits) {
         debug_assert!(!self.is_native());
-        self.core().safepoint.step_out(&self.poll, &self.out);
+        self.core().safepoint.step_out(self.word_to_stop(), &self.out);
     }
 
     /// Returns to the heap, waiting out any pause.
@@ -214,7 +233,10 @@ impl Mutator {
 
     /// Runs `body` while every other attached thread is stopped. `operation` names the pause in logs.
     pub fn stop_the_world<R>(&mut self, operation: &'static str, body: impl FnOnce(&World<'_>) -> R) -> R {
-        body(&self.core().stop(&self.poll, operation))
+        let world = self.core().stop(self.word_to_stop(), operation);
+        // `body` may give any thread new roots.
+        world.for_each_mutator(|mutator| mutator.set_settled(false));
+        body(&world)
     }
 
     /// Runs the collection that suits `cause`. If an explicit request starts a concurrent cycle, waits for its end.
@@ -224,10 +246,10 @@ impl Mutator {
         let wants_cycle =
             cause == Cause::MetadataThreshold || cause == Cause::Explicit && core.config.explicit_concurrent;
         let Some(plan) = core.plan.concurrent().filter(|_| wants_cycle) else {
-            return core.plan.collect(&mut core.stop(&self.poll, core.plan.operation(cause)), cause);
+            return core.plan.collect(&mut core.stop(self.word_to_stop(), core.plan.operation(cause)), cause);
         };
         loop {
-            let mut world = core.stop(&self.poll, core.plan.operation(cause));
+            let mut world = core.stop(self.word_to_stop(), core.plan.operation(cause));
             let was_idle = core.cycle.current().is_none();
             if was_idle {
                 plan.start_cycle(&mut world, cause);
@@ -344,6 +366,7 @@ impl Mutator {
                 block?
             }
         };
+        self.core().pager.expect(&block);
         if !block.zeroed {
             zero(block.span);
         }
@@ -364,7 +387,7 @@ impl Mutator {
             if let Some(block) = core.plan.allocate(core, bytes) {
                 return Ok(block);
             }
-            if let Some(mut world) = core.try_stop(&self.poll, core.plan.operation(Cause::Allocation)) {
+            if let Some(mut world) = core.try_stop(self.word_to_stop(), core.plan.operation(Cause::Allocation)) {
                 return core.plan.collect_and_allocate(&mut world, bytes);
             }
         }
@@ -380,7 +403,8 @@ impl Mutator {
         if !buffered || pretenured || bytes > wanted / 2 || left > wanted / 32 {
             return false;
         }
-        let Some(Block { span, zeroed }) = self.plan().buffer(self.core(), bytes, wanted) else { return false };
+        let Some(block @ Block { span, zeroed }) = self.plan().buffer(self.core(), bytes, wanted) else { return false };
+        self.core().pager.expect(&block);
         self.retire_buffer();
         self.buffer.set(span);
         self.top.set(span.start);

@@ -40,23 +40,30 @@ impl Mapping {
         self.0
     }
 
-    pub fn prefer_huge_pages(&self) {
-        self.advise(self.0, libc::MADV_HUGEPAGE);
-    }
-
     /// Gives back the whole pages of `span`, which read as zero afterwards.
     pub fn release(&self, span: Span) {
-        self.advise(span, libc::MADV_DONTNEED);
+        // SAFETY: the pages are this mapping's, to which no Rust reference is kept.
+        unsafe { release(span.within(self.0)) }
     }
+}
 
-    fn advise(&self, span: Span, advice: i32) {
-        let pages = Span { start: span.start.align_up(PAGE), end: span.end.align_down(PAGE) }.within(self.0);
-        if !pages.is_empty() {
-            // SAFETY: the pages are this mapping's, to which no Rust reference is kept. A kernel may decline the
-            // hints; it does not decline MADV_DONTNEED on private anonymous memory.
-            unsafe { libc::madvise(pages.start.as_ptr(), pages.bytes(), advice) };
-        }
+/// Gives back the whole pages of `span`, which read as zero afterwards.
+///
+/// # Safety
+/// It is part of a [`Mapping`], and what it holds is not needed.
+pub unsafe fn release(span: Span) {
+    let pages = Span { start: span.start.align_up(PAGE), end: span.end.align_down(PAGE) };
+    if !pages.is_empty() {
+        // SAFETY: the caller's promise. A kernel does not decline this on private anonymous memory.
+        unsafe { libc::madvise(pages.start.as_ptr(), pages.bytes(), libc::MADV_DONTNEED) };
     }
+}
+
+/// Says which size of page later faults in a mapping should bring.
+pub fn prefer_huge_pages(mapping: Span, huge: bool) {
+    let advice = if huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
+    // SAFETY: this changes no contents, and a kernel may decline it.
+    unsafe { libc::madvise(mapping.start.as_ptr(), mapping.bytes(), advice) };
 }
 
 impl Drop for Mapping {
@@ -111,16 +118,33 @@ pub fn roam() {
     }
 }
 
+fn usage(who: i32) -> libc::rusage {
+    // SAFETY: `rusage` is plain data, which the call fills.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(who, &mut usage);
+        usage
+    }
+}
+
 /// The process's time in user mode and in the kernel.
 pub fn cpu_times() -> (Duration, Duration) {
-    // SAFETY: `rusage` is plain data, which the call fills.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-        usage
-    };
+    let usage = usage(libc::RUSAGE_SELF);
     let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     (duration(usage.ru_utime), duration(usage.ru_stime))
+}
+
+/// The page faults that the calling thread has taken.
+pub fn thread_faults() -> usize {
+    usage(libc::RUSAGE_THREAD).ru_minflt as usize
+}
+
+/// The processor time that the calling thread has had.
+pub fn thread_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only fills `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// Starts loading the cache line of `address`, which need not be mapped.
@@ -175,6 +199,30 @@ pub fn popcount(word: u64) -> usize {
     {
         word.count_ones() as usize
     }
+}
+
+/// A bit for each of the sixteen words from `first` that is at least `least`, which is not zero.
+///
+/// # Safety
+/// All of them are mapped, and `first` is aligned for one.
+#[inline(always)]
+pub unsafe fn sixteen_at_least(first: Address, least: u32) -> u32 {
+    // SAFETY: the caller's promise. Volatile, since another thread may be writing the words, each of which is read whole.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::*;
+        #[derive(Clone, Copy)]
+        #[repr(C, packed(4))]
+        struct Four(__m128i);
+        // The comparison is signed, so both sides have their top bits flipped.
+        let (flip, bound) = (_mm_set1_epi32(i32::MIN), _mm_set1_epi32((least - 1) as i32 ^ i32::MIN));
+        let test =
+            |index| _mm_cmpgt_epi32(_mm_xor_si128(first.as_ptr::<Four>().add(index).read_volatile().0, flip), bound);
+        _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(test(0), test(1)), _mm_packs_epi32(test(2), test(3)))) as u32
+    }
+    // SAFETY: as above.
+    #[cfg(not(target_arch = "x86_64"))]
+    (0..16).map(|index| u32::from(unsafe { first.as_ptr::<u32>().add(index).read_volatile() } >= least) << index).sum()
 }
 
 /// Runs a hot loop, which must be inlined here. If the processor and the heap allow, it is a copy compiled for

@@ -26,6 +26,15 @@ unsafe impl Send for Participant {}
 // SAFETY: as above.
 unsafe impl Sync for Participant {}
 
+impl Participant {
+    /// Only for a pause.
+    fn mutator(&self) -> Option<&Mutator> {
+        let Self::Mutator(mutator) = self else { return None };
+        // SAFETY: an attached mutator stays in place, and its thread is stopped or is this one.
+        Some(unsafe { mutator.as_ref() })
+    }
+}
+
 impl Member for Participant {
     fn word(&self) -> &AtomicU32 {
         // SAFETY: a participant stays in place until it has left the safepoint's list.
@@ -156,9 +165,8 @@ impl<'h> World<'h> {
         })
     }
 
-    pub(crate) fn for_each_mutator(&self, mut visit: impl FnMut(&Mutator)) {
-        // SAFETY: an attached mutator stays in place, and its thread is stopped or is this one.
-        self.mutators().for_each(|mutator| visit(unsafe { mutator.as_ref() }));
+    pub(crate) fn for_each_mutator(&self, visit: impl FnMut(&Mutator)) {
+        self.participants.iter().filter_map(Participant::mutator).for_each(visit);
     }
 
     /// Calls `visit` with every object. Some may be dead, unless a full collection has just run, and the references
@@ -226,11 +234,17 @@ impl<'h> World<'h> {
         self.pause.collections.last()
     }
 
-    /// The roots, with the blocks of root slots that `wanted` picks.
-    pub(crate) fn roots(&self, wanted: impl Fn(&Block) -> bool) -> Roots<'h> {
-        let mut blocks = self.core.roots.blocks();
-        blocks.retain(|block| wanted(block));
-        Roots { core: self.core, participants: self.participants.clone(), blocks }
+    /// Every root.
+    pub(crate) fn roots(&self) -> Roots<'h> {
+        Roots { core: self.core, participants: self.participants.clone(), blocks: self.core.roots.blocks() }
+    }
+
+    /// The roots that may refer to an object that a young collection moves or frees.
+    pub(crate) fn roots_at_risk(&self) -> Roots<'h> {
+        let mut roots = self.roots();
+        roots.blocks.retain(|block| block.is_dirty());
+        roots.participants.retain(|it| it.mutator().is_some_and(|mutator| !mutator.is_settled()));
+        roots
     }
 }
 
@@ -238,6 +252,7 @@ impl Drop for World<'_> {
     fn drop(&mut self) {
         self.pause.ended = self.core.now();
         self.core.report(&Event::Pause(&self.pause));
+        self.core.pager.review();
         self.core.cycle.make_way();
         self.core.safepoint.resume();
     }
@@ -253,6 +268,11 @@ pub(crate) struct Roots<'h> {
 impl Roots<'_> {
     pub fn jobs(&self) -> std::ops::Range<usize> {
         0..self.participants.len() + self.blocks.len() + 1
+    }
+
+    /// The thread whose roots a job visits.
+    pub fn mutator(&self, job: usize) -> Option<&Mutator> {
+        self.participants.get(job)?.mutator()
     }
 
     /// Visits the roots of one job. Of root slots, only those whose strength is `wanted`.

@@ -13,7 +13,7 @@ use crate::roots::Block;
 use crate::tables::layouts::Layout;
 use crate::tables::{Tables, zones};
 use crate::work::trace::{Crew, Tracer};
-use crate::{Config, MB, ObjRef, ReferenceKind, Strength};
+use crate::{Config, Encoding, MB, ObjRef, ReferenceKind, Strength};
 
 /// The references that a worker claims at a time.
 const BATCH: usize = 2048;
@@ -58,12 +58,12 @@ impl SoftPolicy {
 
 /// The reference objects that one worker has discovered, by kind.
 #[derive(Default)]
-pub struct Discovered([Vec<ObjRef>; 4]);
+pub struct Discovered([Vec<u32>; 4]);
 
 impl Discovered {
     /// Lists a reference object and says yes, unless its referent must be traced.
     #[inline]
-    pub fn add(&mut self, object: ObjRef, layout: &Layout, soft: SoftPolicy) -> bool {
+    pub fn add(&mut self, object: ObjRef, layout: &Layout, soft: SoftPolicy, encoding: Encoding) -> bool {
         let fields = layout.reference_fields();
         let is_strong = match layout.kind {
             ReferenceKind::Soft => {
@@ -75,7 +75,7 @@ impl Discovered {
             ReferenceKind::Weak | ReferenceKind::Phantom => false,
         };
         if !is_strong {
-            self.0[layout.kind as usize].push(object);
+            self.0[layout.kind as usize].push(encoding.encode(Some(object)));
         }
         !is_strong
     }
@@ -153,11 +153,11 @@ fn settle_all<T: Reach>(core: &Core, workers: &mut [T], kind: ReferenceKind) -> 
     lists.iter().map(Vec::len).sum()
 }
 
-fn settle(tables: Tables, worker: &mut impl Reach, batch: &[ObjRef], pending: &mut Chain) {
-    for (index, &object) in batch.iter().enumerate() {
-        if let Some(far) = batch.get(index + 2 * AHEAD) {
-            prefetch(far.address());
-            let near = batch[index + AHEAD];
+fn settle(tables: Tables, worker: &mut impl Reach, batch: &[u32], pending: &mut Chain) {
+    for (index, object) in batch.iter().map(|&narrow| tables.encoding.object(narrow)).enumerate() {
+        if let Some(&far) = batch.get(index + 2 * AHEAD) {
+            prefetch(tables.encoding.address(far as usize));
+            let near = tables.encoding.object(batch[index + AHEAD]);
             prefetch(tables.encoding.address(tables.layouts.of(near.header()).referent(near).load() as usize));
         }
         let layout = tables.layouts.of(object.header());

@@ -9,6 +9,7 @@ use crate::{Event, Mutator, ObjRef, ShapeId};
 /// in the heap, reach a safepoint, or take a lock that a thread can hold while it is stopped.
 pub trait Runtime: Send + Sync {
     /// Reports the roots of one attached thread, each exactly once. Workers call this for several threads at a time.
+    /// They may be added to only by the thread itself while it runs, or within [`Mutator::stop_the_world`].
     fn visit_mutator_roots(&self, mutator: NonNull<Mutator>, visitor: &mut dyn RootVisitor);
 
     /// Reports the roots that are neither a thread's nor root slots, each exactly once.

@@ -7,6 +7,7 @@ use crate::work::pager::Pager;
 use crate::{Address, MB, Span};
 
 /// Memory that has just been handed to one thread.
+#[derive(Clone, Copy)]
 pub struct Block {
     pub span: Span,
     /// Whether it has never been written since the kernel supplied it.
@@ -102,6 +103,14 @@ impl Space {
             self.release_from(end, memory);
         }
         self.end.store(end.0, Relaxed);
+    }
+
+    /// Gives the kernel the pages above the top. Only for a pause.
+    pub fn release_unused(&self, memory: &Mapping) {
+        let start = self.used().end.align_up(MB);
+        if start.0 < self.written.load(Relaxed).max(self.requested.load(Relaxed)) {
+            self.release_from(start, memory);
+        }
     }
 
     /// Gives the pages from `start`, which hold no objects, to the kernel.

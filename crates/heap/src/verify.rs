@@ -49,7 +49,7 @@ pub fn heap(world: &World<'_>, when: &str, marked: bool) {
     let (objects, reached, unloaded) = (GranuleSet::new(core), GranuleSet::new(core), core.shapes.lock().unloaded());
     let mut verifier = Verifier { core, when, objects, reached, pending: Vec::new(), unloaded };
     core.plan.used_spans().into_iter().for_each(|span| verifier.walk(span));
-    let roots = world.roots(|_| true);
+    let roots = world.roots();
     roots.jobs().for_each(|job| roots.visit(job, |_| true, &mut verifier));
     for block in roots.blocks.iter().filter(|block| !block.is_dirty()) {
         for (slot, _, object) in block.occupied() {

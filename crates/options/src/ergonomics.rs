@@ -151,6 +151,8 @@ fn size_heap(flags: &mut Flags, host: &Host) -> Result<()> {
     Ok(())
 }
 
+const SHORT_PAUSE_MILLIS: u64 = 50;
+
 /// The defaults that differ between collectors.
 fn tune(flags: &mut Flags, collector: Collector) {
     match collector {
@@ -174,6 +176,15 @@ fn tune(flags: &mut Flags, collector: Collector) {
             }
             if !flags.is_given("GCTimeRatio") {
                 flags.gc_time_ratio = 12;
+            }
+            // In a large heap these two floors would put a short goal out of reach.
+            if flags.max_gc_pause_millis < SHORT_PAUSE_MILLIS && flags.max_heap_size > 1024 * MB {
+                if !flags.is_given("G1NewSizePercent") {
+                    flags.g1_new_size_percent = 0;
+                }
+                if !flags.is_given("G1MixedGCCountTarget") {
+                    flags.g1_mixed_gc_count_target = 64;
+                }
             }
             let region =
                 if flags.g1_heap_region_size == 0 { flags.max_heap_size / 2048 } else { flags.g1_heap_region_size };

@@ -358,7 +358,9 @@ impl Body {
         let body = method.engine_data.swap(ptr::null_mut(), Relaxed).cast::<Body>();
         if !body.is_null() {
             // SAFETY: `of` stored a box.
-            drop(unsafe { Box::from_raw(body) });
+            let mut body = unsafe { Box::from_raw(body) };
+            body.attachment.take();
+            method.class().drop_with_metadata(body);
         }
     }
 

@@ -59,7 +59,7 @@ impl Forwarder {
         for run in tables.bitmap.runs(chunk, true) {
             tables.walk(run, |object, layout, size| {
                 lookahead.pass(object.address());
-                layout.slots(object, |slot| {
+                layout.slots_from(object, self.first_moved, |slot| {
                     let narrow = slot.load();
                     if narrow >= self.first_moved {
                         slot.store(self.forward(narrow));
@@ -169,7 +169,7 @@ impl Compaction {
         }
         record.step(core, "Compute Addresses");
 
-        let roots = world.roots(|_| true);
+        let roots = world.roots();
         core.gang.for_each(&mut forwarders, roots.jobs().end, |forwarder, job| roots.visit(job, |_| true, forwarder));
         record.step(core, "Adjust Roots");
 

@@ -121,7 +121,7 @@ impl Evacuation<'_> {
         let shared = Shared {
             core,
             order: self,
-            roots: world.roots(|block| self.collects_old || block.is_dirty()),
+            roots: if self.collects_old { world.roots() } else { world.roots_at_risk() },
             cards: DirtyCards::take(core.tables, self.old),
             soft: core.soft_clock.lock().policy(),
             promotions: AtomicUsize::new(0),
@@ -145,8 +145,7 @@ impl Evacuation<'_> {
         core.gang.for_each(&mut workers, shared.roots.blocks.len(), |worker, index| {
             let block = shared.roots.blocks[index];
             references::settle_weak_roots(core.tables, worker, block);
-            let is_at_risk =
-                |object: ObjRef| core.tables.zones.flags_at(object.address()) & (zones::YOUNG | zones::WATCHED) != 0;
+            let is_at_risk = |object: ObjRef| core.tables.zones.flags_at(object.address()) & zones::AT_RISK != 0;
             block.set_dirty(block.occupied().any(|(_, _, object)| is_at_risk(object)));
         });
         record.step(core, "Weak Roots");

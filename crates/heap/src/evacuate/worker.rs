@@ -26,6 +26,8 @@ pub struct Evacuator<'a, const REGIONS: bool> {
     filter: Filter,
     discovered: Discovered,
     outcome: Outcome,
+    /// Whether a root of the present job refers to an object that the next young collection may move or free.
+    has_root_at_risk: bool,
     shared: &'a Shared<'a>,
 }
 
@@ -33,7 +35,7 @@ pub struct Evacuator<'a, const REGIONS: bool> {
 /// now, but may be freed or collected later.
 struct Filter {
     tables: Tables,
-    /// Without regions, the references from this one up are young.
+    /// No lower reference is young. Without regions, all others are.
     first_young: u32,
     remsets: Option<Remsets>,
     sightings: Vec<u32>,
@@ -113,7 +115,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
         let tables = shared.core.tables;
         let (first_young, remsets) = match shared.order.geography {
             Geography::Contiguous { young } => (tables.encoding.granule(young) as u32, None),
-            Geography::Regions(remsets) => (0, Some(remsets)),
+            Geography::Regions(remsets) => (1, Some(remsets)),
         };
         Self {
             tables,
@@ -123,6 +125,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
             filter: Filter { tables, first_young, remsets, sightings: Vec::new() },
             discovered: Discovered::default(),
             outcome: Outcome::default(),
+            has_root_at_risk: false,
             shared,
         }
     }
@@ -284,7 +287,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
         if layout.form == Form::Reference {
             let referent = layout.referent(object);
             let is_collected = self.tables.zones.flags(referent.load()) & zones::COLLECTED != 0;
-            if !is_collected || !self.discovered.add(object, layout, self.shared.soft) {
+            if !is_collected || !self.discovered.add(object, layout, self.shared.soft, self.tables.encoding) {
                 self.follow(referent);
             }
         }
@@ -303,7 +306,12 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     #[inline(always)]
     fn follow_slice(&mut self, elements: Span) {
         let Self { stack, tables, filter, .. } = self;
-        stack.push_slots(elements, |slot| filter.task_for::<REGIONS>(tables, slot, slot.load()));
+        stack.push_slots(
+            elements,
+            filter.first_young,
+            #[inline(always)]
+            |slot| filter.task_for::<REGIONS>(tables, slot, slot.load()),
+        );
     }
 
     /// Queues the slots under one batch of dirty cards. Referents count as strong, since their holders may be dead.
@@ -382,7 +390,11 @@ impl<const REGIONS: bool> Tracer for Evacuator<'_, REGIONS> {
         let roots = &self.shared.roots;
         match bulk {
             Bulk::Elements(elements) => self.follow_slice(elements),
-            Bulk::Job(job) if roots.jobs().contains(&job) => roots.visit(job, |it| it != Strength::Weak, self),
+            Bulk::Job(job) if roots.jobs().contains(&job) => {
+                self.has_root_at_risk = false;
+                roots.visit(job, |it| it != Strength::Weak, self);
+                roots.mutator(job).inspect(|mutator| mutator.set_settled(!self.has_root_at_risk));
+            }
             Bulk::Job(job) => self.scan_cards(job - roots.jobs().end),
         }
     }
@@ -390,9 +402,17 @@ impl<const REGIONS: bool> Tracer for Evacuator<'_, REGIONS> {
 
 impl<const REGIONS: bool> RootVisitor for Evacuator<'_, REGIONS> {
     fn root(&mut self, slot: &mut Option<ObjRef>) {
-        if let Some(object) = slot.filter(|&object| self.sight_root(object) & zones::COLLECTED != 0) {
-            *slot = self.tables.encoding.decode(self.forward_slowly(object));
+        let (tables, Some(object)) = (self.tables, *slot) else { return };
+        let flags = self.sight_root(object);
+        if flags & zones::COLLECTED == 0 {
+            self.has_root_at_risk |= flags & zones::AT_RISK != 0;
+            return;
         }
+        let is_alone = self.shared.order.workers == 1;
+        let (moved, is_young) =
+            if is_alone { self.forward::<false>(&tables, object) } else { self.forward::<true>(&tables, object) };
+        *slot = tables.encoding.decode(moved);
+        self.has_root_at_risk |= is_young;
     }
 }
 

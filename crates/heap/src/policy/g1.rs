@@ -12,6 +12,9 @@ const CYCLES_TO_ADAPT: u32 = 2;
 /// A share of the time so small that a larger eden is not worth its memory.
 const NEGLIGIBLE_SHARE: f64 = 0.01;
 
+/// The share of the goal that pauses are planned to take.
+const AIM: f64 = 0.6;
+
 /// The size of a region: about a 2048th of the heap, unless it is given.
 pub fn region_size(config: &Config) -> usize {
     let by_heap = (config.max_heap / 2048).next_power_of_two().clamp(MB, 32 * MB);
@@ -144,9 +147,9 @@ impl Predictor {
         self.survival.predict(0.5).min(1.0)
     }
 
-    /// The bytes that are expected to survive of so many, once there is anything to go by.
-    pub fn survivors_of(&self, eden: usize) -> Option<usize> {
-        (self.survival.samples() > 0).then(|| (eden as f64 * self.survival()) as usize)
+    /// The bytes that are expected to survive of so many, without a margin.
+    pub fn survivors_of(&self, eden: usize) -> usize {
+        (eden as f64 * self.survival.mean()) as usize
     }
 
     fn seconds(&self, copied: f64, scanned: f64) -> f64 {
@@ -165,10 +168,16 @@ impl Predictor {
         Duration::from_secs_f64(self.seconds(old.live as f64, old.remembered as f64))
     }
 
-    /// The regions of eden before the next pause, which will also evacuate `old`.
-    pub fn eden_regions(&self, census: Census, old: Yield, config: &Config) -> (usize, Reason) {
+    /// The length to plan a pause for. Predictions err, so it is short of the goal. But a goal that the fixed costs put
+    /// out of reach is not worth pausing ever more often for.
+    fn aim(&self, config: &Config) -> Duration {
+        goals(config).0.mul_f64(AIM).max(Duration::from_secs_f64(2.0 * self.overhead.mean()))
+    }
+
+    /// The regions of eden before the next pause, which will also evacuate `old`. They take at most `limit` bytes.
+    pub fn eden_regions(&self, census: Census, old: Yield, limit: usize, config: &Config) -> (usize, Reason) {
         let Census { region, capacity, survivor, .. } = census;
-        let (goal, (least, most)) = (goals(config).0, young_bounds(census, config));
+        let (aim, (least, most)) = (self.aim(config), young_bounds(census, config));
         let predict = |eden: usize| self.young_pause(eden * region, survivor * region) + self.old_pause(old);
         let free = capacity.saturating_sub(census.old + survivor);
         let reserve = share(capacity, config.g1.reserve_percent);
@@ -181,9 +190,9 @@ impl Predictor {
         let is_worth_growing = self.pause.mean() > self.period.mean() * NEGLIGIBLE_SHARE;
         let latest = self.latest_eden.div_ceil(region);
         let most = most.min(if is_worth_growing { 2 * latest } else { latest }.max(2 * least));
-        let larger = (least + 1..=most).take_while(|&eden| fits(eden) && predict(eden) <= goal);
-        let eden = larger.last().unwrap_or(least).min(free);
-        (eden, Reason::PauseGoal { predicted: predict(eden), goal, eden: eden * region })
+        let larger = (least + 1..=most).take_while(|&eden| fits(eden) && predict(eden) <= aim);
+        let eden = larger.last().unwrap_or(least).min(free).min(limit.div_ceil(region));
+        (eden, Reason::PauseGoal { predicted: predict(eden), goal: goals(config).0, eden: eden * region })
     }
 
     /// Why marking should start, if the old generation holds, or is about to hold, `used` bytes.
@@ -216,7 +225,7 @@ impl Predictor {
         let taken = groups.iter().take_while(|&&group| {
             let (is_first, is_needed) = (regions == 0, regions < least);
             (regions, live, pause) = (regions + group.regions, live + group.live, pause + self.old_pause(group));
-            is_first || live <= spare && (is_needed || regions <= most && pause <= goals(config).0)
+            is_first || live <= spare && (is_needed || regions <= most && pause <= self.aim(config))
         });
         taken.count()
     }
@@ -285,9 +294,9 @@ mod tests {
             tenured: 0,
             is_mixed: false,
         });
-        let eden = |goal| predictor.eden_regions(CENSUS, Yield::default(), &config(goal)).0;
+        let eden = |goal| predictor.eden_regions(CENSUS, Yield::default(), usize::MAX, &config(goal)).0;
         assert_eq!((eden(1), eden(1000)), (5, 60));
-        assert!((19..=20).contains(&eden(5)));
+        assert!((11..=12).contains(&eden(5)));
     }
 
     #[test]

@@ -33,6 +33,7 @@ impl Bounds {
         let max_young = config.max_young.unwrap_or(by_ratio(max_heap).max(config.initial_young.unwrap_or(0)));
         let max_young = grains(max_young).clamp(3 * GRAIN, max_heap - GRAIN);
         let min_young = grains(config.initial_young.unwrap_or(by_ratio(min_heap))).clamp(3 * GRAIN, max_young);
+        let min_young = min_young.min(config.first_young.map_or(usize::MAX, |first| grains(first).max(3 * GRAIN)));
         let max_old = max_heap - max_young;
         let min_old =
             if min_heap == max_heap { max_old } else { grains(min_heap.saturating_sub(min_young)).min(max_old) };
@@ -72,19 +73,6 @@ pub fn guarantee(young: usize, expected: usize, free: usize, trusts_history: boo
     } else {
         Err(Reason::NoGuarantee { young, expected, free })
     }
-}
-
-/// How much of the `expected` bytes of a young collection's copies should have pages when eden is this full. It
-/// keeps a little ahead of what a collection would need now, and starts late, since the program may end first.
-pub fn due_for_paging(expected: usize, eden_used: usize, eden_capacity: usize) -> usize {
-    let percent = eden_used * 100 / eden_capacity.max(1);
-    if percent < 15 { 0 } else { share(expected, (percent + percent / 4).min(100)) }
-}
-
-/// What the first young collection is expected to copy. A heap of fixed size has been promised its memory, and
-/// prepares for the worst.
-pub fn first_guess(eden_capacity: usize, config: &Config) -> usize {
-    if config.initial_heap == config.max_heap { eden_capacity } else { eden_capacity / 8 }
 }
 
 /// The capacity nearest to the present one that leaves the configured share free.

@@ -6,8 +6,10 @@ mod average;
 pub mod cms;
 pub mod g1;
 pub mod generations;
+pub(crate) mod paging;
 pub mod parallel;
 mod reason;
+pub(crate) mod thrift;
 
 pub use average::Average;
 pub use reason::Reason;

@@ -13,7 +13,7 @@ pub const WORD: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Bitmap {
-    table: Table<AtomicU64>,
+    pub(super) table: Table<AtomicU64>,
     pub(super) encoding: Encoding,
 }
 

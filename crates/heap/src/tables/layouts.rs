@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::Table;
 use crate::address::Slot;
 use crate::header::{self, ARRAY_DATA_OFFSET, REFERENCE_BYTES};
-use crate::{DescriptorFields, Encoding, ObjRef, ReferenceFields, ReferenceKind, Shape, ShapeId, Span};
+use crate::{DescriptorFields, Encoding, ObjRef, ReferenceFields, ReferenceKind, Shape, ShapeId, Span, os};
 
 /// The greatest size of a plain instance, before alignment.
 pub const SMALL: usize = 256;
@@ -178,13 +178,22 @@ impl Layout {
         object.slot(self.reference_fields().referent.into())
     }
 
-    /// Calls `visit` with every slot, weak or strong.
+    /// Calls `visit` with every slot, weak or strong, except perhaps those that hold null.
     #[inline(always)]
-    pub fn slots(&self, object: ObjRef, mut visit: impl FnMut(Slot)) {
+    pub fn slots(&self, object: ObjRef, visit: impl FnMut(Slot)) {
+        self.slots_from(object, 1, visit);
+    }
+
+    /// The same, but it may leave out those that hold less than `least`.
+    #[inline(always)]
+    pub fn slots_from(&self, object: ObjRef, least: u32, mut visit: impl FnMut(Slot)) {
         if self.form == Form::Plain {
             self.near.for_each(|offset| visit(object.slot(offset)));
         } else if self.form == Form::ReferenceArray {
-            slots(elements(object)).for_each(visit);
+            // Memory streams in best upward.
+            for piece in elements(object).pieces(8 * os::CACHE_LINE) {
+                slots_at_least(piece, least, &mut visit);
+            }
         } else if self.form != Form::PrimitiveArray {
             if self.form == Form::Reference {
                 visit(self.referent(object));
@@ -204,6 +213,24 @@ pub fn elements(array: ObjRef) -> Span {
 #[inline(always)]
 pub fn slots(span: Span) -> impl DoubleEndedIterator<Item = Slot> {
     (0..span.bytes() / REFERENCE_BYTES).map(move |index| Slot(span.start + index * REFERENCE_BYTES))
+}
+
+/// Calls `visit`, highest first, with those slots of such a span that hold `least` or more. It tests sixteen at a time.
+#[inline(always)]
+pub fn slots_at_least(span: Span, least: u32, mut visit: impl FnMut(Slot)) {
+    const GROUP: usize = 16 * REFERENCE_BYTES;
+    let (mut start, mut end) = (span.start + span.bytes().next_multiple_of(GROUP), span.end);
+    while start > span.start {
+        start = start - GROUP;
+        // SAFETY: slots are aligned, and the heap's mapping has slack beyond its last object.
+        let found = unsafe { os::sixteen_at_least(start, least) };
+        let mut wanted = found & ((1 << ((end - start) / REFERENCE_BYTES)) - 1);
+        while let Some(index) = wanted.checked_ilog2() {
+            wanted ^= 1 << index;
+            visit(Slot(start + index as usize * REFERENCE_BYTES));
+        }
+        end = start;
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -12,8 +12,8 @@ use std::io;
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicU32;
 
-use crate::os::{HUGE_PAGE, Mapping};
-use crate::{Address, Encoding, MB, ObjRef, ShapeId, Span, header};
+use crate::os::{self, HUGE_PAGE, Mapping};
+use crate::{Address, Encoding, ObjRef, ShapeId, Span, header};
 use bitmap::Bitmap;
 use cards::Cards;
 use layouts::{Form, Layout, Layouts};
@@ -32,12 +32,9 @@ impl<T> Clone for Table<T> {
 impl<T> Copy for Table<T> {}
 
 impl<T> Table<T> {
-    fn new(length: usize, huge: bool, owner: &mut Vec<Mapping>) -> io::Result<Self> {
+    fn new(length: usize, owner: &mut Vec<Mapping>) -> io::Result<Self> {
         // The slack lets a scan read a vector past the end.
         let mapping = Mapping::anywhere((length * size_of::<T>() + 64).next_multiple_of(HUGE_PAGE))?;
-        if huge {
-            mapping.prefer_huge_pages();
-        }
         let table = Self(mapping.span().start, PhantomData);
         owner.push(mapping);
         Ok(table)
@@ -60,6 +57,10 @@ impl<T> Table<T> {
         // SAFETY: as for `at`.
         unsafe { self.address(range.start).as_ptr::<T>().write_bytes(byte, range.len()) }
     }
+
+    fn span(self, range: std::ops::Range<usize>) -> Span {
+        Span { start: self.address(range.start), end: self.address(range.end) }
+    }
 }
 
 /// All the tables of one heap.
@@ -77,20 +78,37 @@ pub struct Tables {
 
 impl Tables {
     /// Tables for a heap at `heap`, whose mappings are added to `owner`.
-    pub fn new(heap: Span, encoding: Encoding, zone: usize, huge: bool, owner: &mut Vec<Mapping>) -> io::Result<Self> {
+    pub fn new(heap: Span, encoding: Encoding, zone: usize, owner: &mut Vec<Mapping>) -> io::Result<Self> {
         let (cards, words) = (heap.end.0 / cards::BYTES + 1, encoding.granule(heap.end) / bitmap::WORD + 1);
-        // Marking and compaction read these two at random. Below this size the TLB covers their small pages.
-        let huge = huge && heap.bytes() >= 4096 * MB;
         let zones = heap.end.0 / zone + 1;
         Ok(Self {
             encoding,
-            layouts: Layouts(Table::new(ShapeId::LIMIT, false, owner)?),
-            zones: Zones::new(Table::new(zones, false, owner)?, Table::new(zones, false, owner)?, zone, encoding),
-            cards: Cards(Table::new(cards, false, owner)?),
-            starts: Starts::new(Table::new(cards, false, owner)?, encoding),
-            bitmap: Bitmap::new(Table::new(words, huge, owner)?, encoding),
-            destinations: Table::new(words, huge, owner)?,
+            layouts: Layouts(Table::new(ShapeId::LIMIT, owner)?),
+            zones: Zones::new(Table::new(zones, owner)?, Table::new(zones, owner)?, zone, encoding),
+            cards: Cards(Table::new(cards, owner)?),
+            starts: Starts::new(Table::new(cards, owner)?, encoding),
+            bitmap: Bitmap::new(Table::new(words, owner)?, encoding),
+            destinations: Table::new(words, owner)?,
         })
+    }
+
+    /// The parts of the tables that only marking and compaction use, for the part of the heap at `span`.
+    fn marking_tables(self, span: Span) -> [Span; 2] {
+        let words = self.encoding.granule(span.start) / bitmap::WORD..self.encoding.granule(span.end) / bitmap::WORD;
+        [self.bitmap.table.span(words.clone()), self.destinations.span(words)]
+    }
+
+    /// Asks for huge pages for the tables that marking and compaction use.
+    pub fn prefer_huge_marks(self, heap: Span) {
+        for table in self.marking_tables(heap) {
+            os::prefer_huge_pages(Span { start: table.start.align_down(os::PAGE), ..table }, true);
+        }
+    }
+
+    /// Gives the kernel the pages that marking and compaction have used for `span`. Neither is in progress.
+    pub fn release_marks(self, span: Span) {
+        // SAFETY: between collections the bitmap is all zero, and the destinations mean nothing.
+        self.marking_tables(span).into_iter().for_each(|table| unsafe { os::release(table) });
     }
 
     /// The same tables, for a loop in which their encoding is a constant.

@@ -1,7 +1,7 @@
 //! G1's remembered sets: for each group of regions that will be evacuated together, the cards that may refer into it.
 //!
 //! A set is one bit for each card of the heap. Adding to it takes no lock and no search, references within a group
-//! cost nothing, and all the sets together can never take more than 1/128 of the heap's size.
+//! cost nothing, and all the sets together can never take more than 1/64 of the heap's size.
 
 use std::io;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
@@ -13,7 +13,7 @@ use crate::os::{Mapping, popcount};
 use crate::{Address, Span};
 
 /// The most groups that there can be at a time.
-pub const GROUPS: usize = 32;
+pub const GROUPS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Remsets {
@@ -28,8 +28,8 @@ pub struct Remsets {
 impl Remsets {
     pub fn new(heap: Span, zones: Zones, owner: &mut Vec<Mapping>) -> io::Result<Self> {
         let words_per_set = (heap.bytes() / cards::BYTES).div_ceil(64);
-        let groups = Table::new(zones.index_at(heap.end) + 1, false, owner)?;
-        let bits = Table::new(GROUPS * words_per_set, false, owner)?;
+        let groups = Table::new(zones.index_at(heap.end) + 1, owner)?;
+        let bits = Table::new(GROUPS * words_per_set, owner)?;
         Ok(Self { groups, bits, first_card: cards::index(heap.start), words_per_set, zones })
     }
 

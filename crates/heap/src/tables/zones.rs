@@ -18,6 +18,8 @@ pub const TRACKED: u8 = 4;
 pub const WATCHED: u8 = 8;
 /// It is watched, and the present pause has found no reference to it yet.
 pub const UNSEEN: u8 = 16;
+/// Any young collection may move or free what it holds.
+pub const AT_RISK: u8 = YOUNG | WATCHED;
 
 #[derive(Clone, Copy)]
 pub struct Zones {

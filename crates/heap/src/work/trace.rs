@@ -51,6 +51,10 @@ impl Task {
         Self(Self::JOB << Self::COUNT_SHIFT | job)
     }
 
+    fn low(self) -> usize {
+        self.0 & ((1 << Self::COUNT_SHIFT) - 1)
+    }
+
     #[inline(always)]
     fn count(self) -> usize {
         self.0 >> Self::COUNT_SHIFT
@@ -64,6 +68,32 @@ pub struct Stack {
     budget: isize,
 }
 
+/// The top of a stack, kept in registers. [`Stack`]'s methods push no more through one than they have made room for.
+struct Batch<'a> {
+    tasks: &'a mut Vec<Task>,
+    base: *mut Task,
+    length: usize,
+}
+
+impl Batch<'_> {
+    #[inline(always)]
+    fn push(&mut self, task: Option<Task>) {
+        if let Some(task) = task {
+            // SAFETY: there is room.
+            unsafe { self.base.add(self.length).write(task) };
+            self.length += 1;
+        }
+    }
+}
+
+impl Drop for Batch<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: each task was written before it was counted.
+        unsafe { self.tasks.set_len(self.length) }
+    }
+}
+
 impl Stack {
     pub fn is_empty(&self) -> bool {
         self.tasks.is_empty()
@@ -74,31 +104,30 @@ impl Stack {
         self.tasks.push(task);
     }
 
-    /// Pushes at most `most` tasks, with one test for room.
+    /// Makes room for `most` tasks, so that pushing them needs no test.
     #[inline(always)]
-    fn push_all(&mut self, most: usize, tasks: impl Iterator<Item = Option<Task>>) {
+    fn batch(&mut self, most: usize) -> Batch<'_> {
         self.tasks.reserve(most);
-        let (base, mut length) = (self.tasks.as_mut_ptr(), self.tasks.len());
-        // SAFETY: this module's callers pass no more tasks than there is room for, each written before it is counted.
-        unsafe {
-            tasks.flatten().for_each(|task| {
-                base.add(length).write(task);
-                length += 1;
-            });
-            self.tasks.set_len(length);
-        }
+        Batch { base: self.tasks.as_mut_ptr(), length: self.tasks.len(), tasks: &mut self.tasks }
     }
 
     /// Pushes any task that each of an object's fields needs, so that the first comes off the stack first.
     #[inline(always)]
     pub fn push_fields(&mut self, fields: Offsets, task: impl FnMut(usize) -> Option<Task>) {
-        self.push_all(Offsets::MOST, fields.map(task));
+        let mut batch = self.batch(Offsets::MOST);
+        fields.map(task).for_each(|task| batch.push(task));
     }
 
-    /// Does the same for a span of slots.
+    /// Does the same for a span of slots, of which only those that hold `least` or more can need one.
     #[inline(always)]
-    pub fn push_slots(&mut self, slots: Span, task: impl FnMut(Slot) -> Option<Task>) {
-        self.push_all(slots.bytes() / REFERENCE_BYTES, layouts::slots(slots).rev().map(task));
+    pub fn push_slots(&mut self, slots: Span, least: u32, mut task: impl FnMut(Slot) -> Option<Task>) {
+        let mut batch = self.batch(slots.bytes() / REFERENCE_BYTES);
+        layouts::slots_at_least(
+            slots,
+            least,
+            #[inline(always)]
+            |slot| batch.push(task(slot)),
+        );
     }
 
     /// Counts the copying of so many bytes against the batch, so that a few large objects are shared too.
@@ -121,7 +150,7 @@ impl Stack {
 
     /// Decodes a task. A long array is halved until a slice is left, so that thieves get large pieces.
     fn open(&mut self, task: Task) -> Bulk {
-        let low = task.0 & ((1 << Task::COUNT_SHIFT) - 1);
+        let low = task.low();
         if task.count() == Task::JOB {
             return Bulk::Job(low);
         }
@@ -130,6 +159,10 @@ impl Stack {
             let middle = elements.start + (elements.bytes() / 2).next_multiple_of(REFERENCE_BYTES);
             self.push_elements(Span { start: middle, end: elements.end });
             elements.end = middle;
+        }
+        // Slices come in order, but each is read backward, which hides that from the processor.
+        if self.tasks.last().is_some_and(|next| next.low() == elements.end.0) {
+            (0..elements.bytes()).step_by(CACHE_LINE).for_each(|offset| prefetch(elements.end + offset));
         }
         Bulk::Elements(elements)
     }

@@ -1,9 +1,11 @@
 //! Where objects are born, when they are promoted, and which collection runs.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use tenure_heap::event::{Kind, Snapshot};
 use tenure_heap::{Collectors, Config, Heap, HeapError, KB, MB, OutOfMemory, Root};
 
-use crate::toy::{Toy, Vm, config, with_every_collector};
+use crate::toy::{Thread, Toy, Vm, config, element, with_every_collector};
 
 fn with_young(collectors: Collectors, heap_megabytes: usize, young_megabytes: usize) -> Config {
     let young = Some(young_megabytes * MB);
@@ -86,4 +88,57 @@ fn memory_is_given_back() {
 fn contradictory_settings_are_refused() {
     let outcome = Heap::new(Config::new(Collectors::Serial, 64 * MB, 32 * MB), std::sync::Arc::new(Toy::default()));
     assert!(matches!(outcome, Err(HeapError::Settings(why)) if why.contains("initial heap size")));
+}
+
+#[test]
+fn young_collections_pass_over_a_waiting_thread_until_it_runs_again() {
+    for collectors in Collectors::ALL {
+        let mut config = Config { max_tenuring_threshold: 1, ..config(collectors, 16) };
+        config.stress.verify_before = false;
+        config.stress.verify_after = false;
+        let vm = Vm::new(config);
+        let (mut collector, mut sleeper) = (vm.attach(), vm.attach());
+        for register in 0..2 {
+            sleeper.new_array(register, vm.bytes, 100 + register).unwrap();
+            sleeper.mutator.enter_native();
+            let visits = [(); 4].map(|()| {
+                collector.young_collection();
+                vm.toy.visits.swap(0, Relaxed)
+            });
+            assert_eq!(visits, [2, 2, 1, 1], "{collectors:?}");
+            sleeper.mutator.leave_native();
+            assert!(!vm.heap.is_young(sleeper.registers[register].unwrap()));
+            assert_eq!(sleeper.get(register).unwrap().array_length(), 100 + register as u32);
+        }
+    }
+}
+
+#[test]
+fn a_young_generation_that_starts_small_grows_when_collection_is_costly() {
+    for collectors in Collectors::ALL {
+        let mut thread =
+            Vm::new(Config { first_young: Some(2 * MB), ..Config::new(collectors, 96 * MB, 96 * MB) }).attach();
+        let eden = |thread: &Thread| thread.vm.heap.snapshot().pools[Snapshot::EDEN].committed;
+        assert!(eden(&thread) <= 2 * MB, "{collectors:?}");
+        (0..40).for_each(|round| thread.ballast(round % 4, 4 * MB).unwrap());
+        assert!(eden(&thread) > 2 * MB, "{collectors:?}");
+    }
+}
+
+#[test]
+fn every_element_of_an_array_is_traced_whatever_its_length() {
+    with_every_collector(|thread| {
+        for length in (0..70).chain([511, 512, 513, 1030]) {
+            thread.new_array(0, thread.vm.array, length).unwrap();
+            let filled = || (0..length).filter(|index| index % 3 != 1);
+            for index in filled() {
+                thread.new_array(1, thread.vm.bytes, index).unwrap();
+                thread.store(0, element(index), 1);
+            }
+            thread.young_collection();
+            thread.collect();
+            filled()
+                .for_each(|index| assert_eq!(thread.field(0, element(index)).unwrap().array_length(), index as u32));
+        }
+    });
 }

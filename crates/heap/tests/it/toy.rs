@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -22,6 +22,8 @@ pub struct Toy {
     /// Makes the next sweep clear this and then dawdle, so that a pause can get in first.
     pub delays_sweep: AtomicBool,
     pub unloaded: Mutex<Vec<ShapeId>>,
+    /// How often the roots of a thread have been visited.
+    pub visits: AtomicUsize,
 }
 
 impl Runtime for Toy {
@@ -29,6 +31,7 @@ impl Runtime for Toy {
         // SAFETY: every mutator is the first field of a thread, which is stopped.
         let registers = unsafe { &mut (*mutator.cast::<Thread>().as_ptr()).registers };
         registers.iter_mut().for_each(|register| visitor.root(register));
+        self.visits.fetch_add(1, SeqCst);
     }
 
     fn unload(&self, shapes: &[ShapeId]) {

@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::native_libraries::JdkLibrary;
 
@@ -31,6 +31,7 @@ const SIZE: usize = 7;
 
 pub(super) struct Image {
     path: CString,
+    mapping: &'static Mmap,
     redirects: &'static [u8],
     offsets: &'static [u8],
     locations: &'static [u8],
@@ -45,23 +46,31 @@ fn word(table: &[u8], index: usize) -> Option<u32> {
 impl Image {
     pub fn open(path: &Path) -> io::Result<Image> {
         // SAFETY: an installed JDK's files are replaced, not rewritten, while programs use them.
-        let bytes: &'static [u8] = Box::leak(Box::new(unsafe { Mmap::map(&File::open(path)?) }?));
-        let image = Image::parse(CString::new(path.as_os_str().as_bytes())?, bytes);
+        let mapping = Box::leak(Box::new(unsafe { Mmap::map(&File::open(path)?) }?));
+        let image = Image::parse(CString::new(path.as_os_str().as_bytes())?, mapping);
         image.ok_or_else(|| io::Error::other("not a run-time image, or cut short"))
     }
 
-    fn parse(path: CString, bytes: &'static [u8]) -> Option<Image> {
+    fn parse(path: CString, mapping: &'static Mmap) -> Option<Image> {
+        let bytes = &mapping[..];
         let length = word(bytes, 4).filter(|&length| length > 0)? as usize * 4;
         let mut rest = bytes.get(HEADER_BYTES..).filter(|_| word(bytes, 0) == Some(MAGIC))?;
         (word(bytes, 1)? >> 16 == MAJOR_VERSION).then_some(())?;
         Some(Image {
             path,
+            mapping,
             redirects: rest.split_off(..length)?,
             offsets: rest.split_off(..length)?,
             locations: rest.split_off(..word(bytes, 5)? as usize)?,
             strings: rest.split_off(..word(bytes, 6)? as usize)?,
             resources: rest,
         })
+    }
+
+    /// Reading one class maps the pages of dozens around it, most of which are never used.
+    pub fn release_pages(&self) {
+        // SAFETY: the mapping is a file's and is never written, so its pages come back the same.
+        _ = unsafe { self.mapping.unchecked_advise(UncheckedAdvice::DontNeed) };
     }
 
     pub fn class(&self, module: &[u8], name: &[u8]) -> Option<Cow<'static, [u8]>> {

@@ -6,12 +6,21 @@ use rustc_hash::FxHashSet;
 use tenure_heap::ShapeId;
 
 use super::{Class, rows};
-use crate::loader::Arena;
+use crate::loader::{Arena, free_retired};
 use crate::vm;
+
+impl Class {
+    /// Keeps a value until the memory of the class is freed, which is after the pause that unloads it.
+    pub fn drop_with_metadata(&self, value: impl Send + 'static) {
+        self.arena.own(value);
+    }
+}
 
 /// Called inside a pause. A loader's classes die together, except for hidden ones, which have arenas of their own.
 pub(crate) fn unload(dead: &[ShapeId]) {
     let vm = vm();
+    // The thread that frees them may be held up in a cleaner.
+    free_retired(usize::MAX);
     let classes: Vec<&'static Class> = dead.iter().map(|&id| rows::class(id)).collect();
     let mut arenas: FxHashSet<*const Arena> = FxHashSet::default();
     if !classes.is_empty() {
@@ -38,6 +47,6 @@ pub(crate) fn unload(dead: &[ShapeId]) {
     arenas.extend(loaders.into_iter().map(|loader| std::ptr::from_ref(loader.arena)));
     for arena in arenas {
         // SAFETY: every class in the arena is unreachable, and the tables that listed them have let go.
-        unsafe { Arena::free(arena) };
+        unsafe { Arena::retire(arena) };
     }
 }

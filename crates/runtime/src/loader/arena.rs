@@ -14,6 +14,18 @@ use crate::vm;
 /// The bytes in all arenas: what HotSpot calls metaspace.
 static USED: AtomicUsize = AtomicUsize::new(0);
 
+/// What is left of the arenas of unloaded classes.
+static RETIRED: Mutex<Vec<Contents>> = Mutex::new(Vec::new());
+
+pub(crate) fn has_retired() -> bool {
+    !RETIRED.lock().is_empty()
+}
+
+/// Frees at most so many retired arenas.
+pub(crate) fn free_retired(most: usize) {
+    std::iter::from_fn(|| RETIRED.lock().pop()).take(most).for_each(drop);
+}
+
 pub fn metaspace_used() -> usize {
     USED.load(Ordering::Relaxed)
 }
@@ -50,11 +62,16 @@ impl Arena {
         Box::leak(Box::default())
     }
 
+    /// Gives up the arena's roots and its share of metaspace. Its memory waits for [`free_retired`], since freeing that
+    /// takes several times as long as the rest of a pause that unloads many classes.
+    ///
     /// # Safety
     /// Nothing that the arena handed out is used again, nor is the arena.
-    pub(crate) unsafe fn free(arena: *const Arena) {
+    pub(crate) unsafe fn retire(arena: *const Arena) {
         // SAFETY: `create` leaked the box.
-        drop(unsafe { Box::from_raw(arena.cast_mut()) });
+        let mut contents = unsafe { Box::from_raw(arena.cast_mut()) }.0.into_inner();
+        contents.give_up_claims();
+        RETIRED.lock().push(contents);
     }
 
     /// Stores a value whose destructor does not matter.
@@ -121,16 +138,22 @@ impl Arena {
     }
 }
 
-impl Drop for Contents {
-    fn drop(&mut self) {
-        for Owned(place, destroy) in self.owned.drain(..) {
-            // SAFETY: `own` paired the destructor with the value.
-            unsafe { destroy(place) }
-        }
+impl Contents {
+    fn give_up_claims(&mut self) {
         for slot in self.roots.drain(..) {
             // SAFETY: the slot was handed only to metadata in this arena.
             unsafe { slot.free() }
         }
-        USED.fetch_sub(self.used, Ordering::Relaxed);
+        USED.fetch_sub(std::mem::take(&mut self.used), Ordering::Relaxed);
+    }
+}
+
+impl Drop for Contents {
+    fn drop(&mut self) {
+        self.give_up_claims();
+        for Owned(place, destroy) in self.owned.drain(..) {
+            // SAFETY: `own` paired the destructor with the value.
+            unsafe { destroy(place) }
+        }
     }
 }

@@ -17,6 +17,7 @@ use tenure_classfile::Name;
 use tenure_heap::{RootSlot, Strength};
 
 pub use self::arena::{Arena, metaspace_used};
+pub(crate) use self::arena::{free_retired, has_retired};
 pub(crate) use self::constraints::Constraints;
 pub use self::metaspace::Metaspace;
 pub use self::module::{Module, Package};

@@ -2,9 +2,19 @@
 
 use std::time::Duration;
 
-use tenure_heap::{CmsConfig, Collectors, Config, G1Config, ParallelConfig, Stress};
+use tenure_heap::{CmsConfig, Collectors, Config, G1Config, MB, ParallelConfig, Stress};
 use tenure_options::log::Level;
 use tenure_options::{Collector, Flags, Options};
+
+/// Enough for a short program, and small enough to stay in the cache.
+const FIRST_YOUNG: usize = 8 * MB;
+
+/// Whether no flag says how large the young generation starts, or keeps it from growing.
+fn is_sized_by_us(flags: &Flags, collectors: Collectors) -> bool {
+    let sizes = ["InitialHeapSize", "InitialRAMPercentage", "NewSize", "MaxNewSize", "NewRatio", "G1NewSizePercent"];
+    let is_fixed = flags.always_pre_touch || collectors.is_parallel_scavenge() && !flags.use_adaptive_size_policy;
+    !is_fixed && !sizes.into_iter().any(|name| flags.is_given(name))
+}
 
 /// Zero leaves the choice to the collector.
 fn chosen(value: u64) -> Option<usize> {
@@ -31,6 +41,7 @@ pub(crate) fn heap_config(options: &Options) -> Config {
         initial_heap: flags.initial_heap_size as usize,
         max_heap: flags.max_heap_size as usize,
         initial_young: chosen(flags.new_size),
+        first_young: is_sized_by_us(flags, collectors).then_some(FIRST_YOUNG),
         max_young: chosen(flags.max_new_size),
         new_ratio: flags.new_ratio as usize,
         survivor_ratio: if collectors.is_parallel_scavenge() && !flags.is_given("SurvivorRatio") {

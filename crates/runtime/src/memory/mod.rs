@@ -7,8 +7,11 @@ use std::ptr::NonNull;
 use tenure_heap::{Event, Mutator, RootVisitor, Runtime, ShapeId};
 
 pub(crate) use self::config::heap_config;
-use crate::loader::metaspace_used;
+use crate::loader::{free_retired, has_retired, metaspace_used};
 use crate::{Gate, Handle, Thread, known, vm};
+
+/// Few enough that pending references do not wait long.
+const ARENAS_AT_A_TIME: usize = 64;
 
 static REFERENCES_PENDING: Gate = Gate::new();
 
@@ -33,6 +36,9 @@ impl Runtime for Embedder {
     fn unload(&self, shapes: &[ShapeId]) {
         crate::class::unload(shapes);
         vm().metaspace.set_threshold(0);
+        if has_retired() {
+            REFERENCES_PENDING.notify();
+        }
     }
 
     fn references_pending(&self) {
@@ -63,14 +69,22 @@ impl Runtime for Embedder {
     fn event(&self, event: &Event<'_>) {
         if let Some(vm) = crate::vm::try_vm() {
             vm.notify(|observer| observer.heap_event(event));
+            // A program loads most of its classes early, so this is worth doing ever more rarely.
+            if matches!(event, Event::Pause(pause) if pause.collections.iter().any(|it| it.id.is_power_of_two())) {
+                vm.library.release_class_files();
+            }
         }
     }
 }
 
 impl Thread {
-    /// Blocks until a collection has found references for the library to enqueue.
+    /// Blocks until a collection has found references for the library to enqueue. Meanwhile it frees the metadata of
+    /// unloaded classes.
     pub fn await_pending_references(&mut self) {
-        REFERENCES_PENDING.wait(self, || vm().heap.has_pending_references());
+        while !vm().heap.has_pending_references() {
+            REFERENCES_PENDING.wait(self, || vm().heap.has_pending_references() || has_retired());
+            self.mutator.blocking(|| free_retired(ARENAS_AT_A_TIME));
+        }
     }
 
     /// The first of them; the rest are linked through `discovered`.

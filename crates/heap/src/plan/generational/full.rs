@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Generational, is_adaptive};
+use super::{Generational, History, is_adaptive};
 use crate::compact::{self, Compaction};
 use crate::event::Kind;
 use crate::heap::Core;
@@ -25,6 +25,11 @@ impl Generational {
         let workers = if self.collectors == Collectors::Parallel { core.gang.size() } else { 1 };
 
         let mut record = world.begin(if compacts { Kind::Full } else { Kind::FullSweep }, cause, reason);
+        if !core.config.pretouch {
+            // The marking tables and the idle young pages take turns, so that the two never add to the peak.
+            self.young_spaces().iter().for_each(|space| space.release_unused(&core.memory));
+            self.holds_marks.store(!self.collectors.is_cms(), Relaxed);
+        }
         let spans = self.used_spans();
         mark::whole_heap(world, &spans, workers, is_last_resort, &mut record);
         if let Some(mut lists) = self.old.lists() {
@@ -146,11 +151,9 @@ impl Generational {
 
     /// Keeps an empty young generation in proportion to the old one, unless it has a policy of its own.
     fn follow_old(&self, core: &Core) {
-        let sizes = &mut self.history.lock().sizes;
+        let History { sizes, thrift, .. } = &mut *self.history.lock();
         if self.young_used() == 0 && !self.collectors.is_parallel_scavenge() {
-            let total = generations::grains(self.old.committed().bytes() / core.config.new_ratio.max(1));
-            sizes.total = total.clamp(self.bounds.min_young, self.bounds.max_young);
-            sizes.survivor = generations::survivor_size(sizes.total, core.config.survivor_ratio);
+            self.size_by_ratios(&core.config, thrift, sizes);
         }
         self.resize_young(core, *sizes);
     }

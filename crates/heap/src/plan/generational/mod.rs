@@ -12,7 +12,7 @@ mod full;
 mod old;
 mod young;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
@@ -23,6 +23,7 @@ use crate::heap::Core;
 use crate::os::{self, HUGE_PAGE, Mapping};
 use crate::policy::generations::{self, Bounds};
 use crate::policy::parallel::{Costs, YoungSizes};
+use crate::policy::thrift::Thrift;
 use crate::policy::{Average, Reason, cms::Pace};
 use crate::space::{Block, Space};
 use crate::tables::{Tables, zones};
@@ -36,6 +37,8 @@ pub struct Generational {
     from: AtomicUsize,
     /// What the next young collection is expected to copy to the survivor space and to the old generation.
     forecast: [AtomicUsize; 2],
+    /// Whether the tables of a full collection still have their pages.
+    holds_marks: AtomicBool,
     bounds: Bounds,
     /// The greatest size of a survivor space while eden is at its greatest.
     max_survivor: usize,
@@ -49,6 +52,7 @@ struct History {
     promoted: Average,
     costs: Costs,
     pace: Pace,
+    thrift: Thrift,
     /// CMS's full collections since its last compaction or finished cycle.
     sweeps: usize,
 }
@@ -89,11 +93,12 @@ impl Generational {
             eden: Space::new(eden, sizes.total - 2 * survivor),
             survivors: [lower, upper].map(|span| Space::new(span, survivor)),
             from: AtomicUsize::new(0),
-            forecast: [generations::first_guess(sizes.total - 2 * survivor, config); 2].map(AtomicUsize::new),
+            forecast: Default::default(),
+            holds_marks: AtomicBool::new(false),
             bounds,
             max_survivor: generations::survivor_size(bounds.max_young, config.survivor_ratio),
             collectors: config.collectors,
-            history: Mutex::new(History { sizes, promoted, costs, pace, sweeps: 0 }),
+            history: Mutex::new(History { sizes, promoted, costs, pace, thrift: Thrift::new(config), sweeps: 0 }),
         };
         if config.pretouch {
             this.young_spaces().iter().for_each(|space| os::populate(space.committed()));

@@ -42,6 +42,10 @@ impl Old {
         self.lists.as_ref().map(Mutex::lock)
     }
 
+    pub fn space(&self) -> &Space {
+        &self.space
+    }
+
     pub fn reserved(&self) -> Span {
         self.space.reserved()
     }
@@ -108,10 +112,10 @@ impl Old {
     }
 
     /// Room for a pause to promote into. During a cycle it counts as live.
-    pub fn take_for_promotion(&self, least: usize, wanted: usize) -> Option<Span> {
-        let span = self.take(least, wanted, true)?.span;
-        self.tables.bitmap.mark_span(self.markable_part(span));
-        Some(span)
+    pub fn take_for_promotion(&self, least: usize, wanted: usize) -> Option<Block> {
+        let block = self.take(least, wanted, true)?;
+        self.tables.bitmap.mark_span(self.markable_part(block.span));
+        Some(block)
     }
 
     pub fn give_back(&self, unused: Span) {

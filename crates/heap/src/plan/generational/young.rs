@@ -7,12 +7,16 @@ use crate::evacuate::{self, Destinations, Evacuation, Generation, Geography, Out
 use crate::event::{Kind, Snapshot, Tenuring};
 use crate::heap::Core;
 use crate::pause::Record;
-use crate::policy::Reason;
-use crate::policy::generations::{self, GRAIN};
+use crate::policy::generations::{self, Bounds, GRAIN};
 use crate::policy::parallel::{Scavenge, YoungSizes};
+use crate::policy::thrift::Thrift;
+use crate::policy::{Reason, paging};
 use crate::space::Space;
 use crate::tables::zones;
-use crate::{Cause, Collectors, KB, Span, World};
+use crate::{Cause, Collectors, Config, KB, MB, Span, World};
+
+/// How far ahead of a lone worker the pager takes the faults that no forecast has foreseen.
+const PAGING_LEAD: usize = 6 * MB;
 
 struct Targets<'a> {
     plan: &'a Generational,
@@ -22,10 +26,17 @@ struct Targets<'a> {
 
 impl Destinations for Targets<'_> {
     fn take(&self, generation: Generation, least: usize, wanted: usize) -> Option<Span> {
-        match generation {
-            Generation::Young => self.plan.to().take(least, wanted).map(|block| block.span),
-            Generation::Old => self.plan.old.take_for_promotion(least, wanted),
+        let (plan, pager) = (self.plan, &self.core.pager);
+        let (block, space) = match generation {
+            Generation::Young => (plan.to().take(least, wanted)?, plan.to()),
+            Generation::Old => (plan.old.take_for_promotion(least, wanted)?, plan.old.space()),
+        };
+        if self.workers == 1 && block.is_milestone() {
+            let lead = PAGING_LEAD.min(block.span.end - space.reserved().start);
+            space.prefault(Span::at(block.span.end, lead), pager);
         }
+        pager.expect(&block);
+        Some(block.span)
     }
 
     fn give_back(&self, generation: Generation, unused: Span) {
@@ -49,10 +60,14 @@ impl Generational {
 
     /// Has pages made ready for the copies of the next young collection, as it draws near.
     pub(super) fn prepare_destinations(&self, core: &Core) {
-        let due = |bytes| generations::due_for_paging(bytes, self.eden.used().bytes(), self.eden.capacity());
-        let [survivors, promoted] = self.forecast.each_ref().map(|bytes| due(bytes.load(Relaxed)));
-        self.to().prefault(Span::at(self.to().reserved().start, survivors), &core.pager);
-        self.old.prefault(promoted, &core.pager);
+        let [survivors, promoted] = self.forecast.each_ref().map(|bytes| bytes.load(Relaxed));
+        let due = paging::due(survivors + promoted, self.eden.capacity() - self.eden.used().bytes());
+        // No pause can start while a mutator is here.
+        if due > 0 && self.holds_marks.swap(false, Relaxed) {
+            core.tables.release_marks(core.memory.span());
+        }
+        self.to().prefault(Span::at(self.to().reserved().start, due.min(survivors)), &core.pager);
+        self.old.prefault(due.saturating_sub(survivors), &core.pager);
     }
 
     /// Why a young collection may run, or why not.
@@ -117,31 +132,51 @@ impl Generational {
 
     fn learn_from_young(&self, core: &Core, outcome: &Outcome, record: &mut Record) {
         let config = &core.config;
-        let History { sizes, promoted, costs, pace, .. } = &mut *self.history.lock();
+        let History { sizes, promoted, costs, pace, thrift, .. } = &mut *self.history.lock();
         promoted.add(outcome.promoted as f64);
         pace.add_young(core.now(), outcome.promoted + self.old.take_born());
         let survivors = outcome.survived() + if outcome.overflowed { outcome.promoted } else { 0 };
-        self.forecast[0].store(survivors + survivors / 4, Relaxed);
+        self.forecast[0].store(survivors.min(self.to().capacity()), Relaxed);
         // A full collection in place of the next young one would need no more pages than there are.
         let is_young_next = promoted.padded(config.promoted_padding.into()) as usize <= self.old.available();
-        let to_old = outcome.promoted.max(promoted.mean() as usize) + outcome.survived() / 2;
+        let to_old = outcome.promoted.min(promoted.mean() as usize);
         self.forecast[1].store(if is_young_next { to_old } else { 0 }, Relaxed);
         let held = record.collection.before.pools[Snapshot::SURVIVOR].used;
         let sample =
             Scavenge { survivors, overflowed: outcome.overflowed, held, survived_again: outcome.survived_again() };
         costs.add_young(core.now(), record.elapsed(core), sample);
 
+        let growth = thrift.add_pause(core.now(), record.elapsed(core), config);
+
         let mut tenuring = generations::tenuring(outcome.bytes_by_age, sizes.survivor, config);
         if !self.collectors.is_parallel_scavenge() {
             sizes.threshold = tenuring.threshold;
+            if let Some(reason) = growth.filter(|_| self.young_share(config, thrift) > sizes.total) {
+                self.size_by_ratios(config, thrift, sizes);
+                self.resize_young(core, *sizes);
+                record.collection.decisions.push(reason);
+            }
         } else {
             if is_adaptive(config) && record.collection.cause == Cause::Allocation {
-                (*sizes, record.collection.decisions) = costs.young_sizes(*sizes, self.bounds, config);
+                let max_young = self.bounds.max_young.min(thrift.limit()).max(self.bounds.min_young);
+                let bounds = Bounds { max_young, ..self.bounds };
+                (*sizes, record.collection.decisions) = costs.young_sizes(*sizes, bounds, config);
                 self.resize_young(core, *sizes);
             }
             tenuring = Tenuring { desired_bytes: sizes.survivor, threshold: sizes.threshold, ..tenuring };
         }
         record.collection.tenuring = Some(tenuring);
+    }
+
+    /// The size of a young generation that is in proportion to the old one.
+    fn young_share(&self, config: &Config, thrift: &Thrift) -> usize {
+        let total = (self.old.committed().bytes() / config.new_ratio.max(1)).min(thrift.limit());
+        generations::grains(total).clamp(self.bounds.min_young, self.bounds.max_young)
+    }
+
+    pub(super) fn size_by_ratios(&self, config: &Config, thrift: &Thrift, sizes: &mut YoungSizes) {
+        sizes.total = self.young_share(config, thrift);
+        sizes.survivor = generations::survivor_size(sizes.total, config.survivor_ratio);
     }
 
     /// Gives the young spaces these sizes, as far as the objects that they hold allow.

@@ -20,6 +20,9 @@ impl Regional {
         state.rebuild = Rebuild::default();
         [Role::Eden, Role::Survivor, Role::Old].into_iter().for_each(|role| self.regions.close_frontier(role));
 
+        if cause == Cause::Explicit && !core.config.pretouch {
+            self.regions.release_free(&core.memory);
+        }
         let spans = self.used_spans();
         mark::whole_heap(world, &spans, core.gang.size(), is_last_resort, &mut record);
         let dead_percent = if is_last_resort || cause == Cause::Diagnostic { 0 } else { core.config.dead_percent };

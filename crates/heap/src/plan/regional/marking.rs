@@ -135,7 +135,9 @@ impl Regional {
             .map(|&(_, span, live)| (self.regions.index_at(span.start), live));
         let mut chosen: Vec<_> = old.filter(|&(index, _)| !self.regions.is_frontier(Role::Old, index)).collect();
         g1::choose_candidates(&mut chosen, self.census(), &core.config);
-        let groups = chosen.chunks(chosen.len().div_ceil(GROUPS).max(1)).enumerate().map(|(id, members)| {
+        // A set that is not used takes no memory, and references within a group cost nothing.
+        let count = (4 * core.config.g1.mixed_count_target).clamp(GROUPS / 2, GROUPS);
+        let groups = chosen.chunks(chosen.len().div_ceil(count).max(1)).enumerate().map(|(id, members)| {
             let regions: Vec<_> = members.iter().map(|&(index, _)| self.regions.space(index).used()).collect();
             regions.iter().for_each(|&region| self.remsets.track(region, id));
             let live = members.iter().map(|&(_, live)| live).sum();

@@ -22,7 +22,8 @@ use crate::heap::Core;
 use crate::os::{self, Mapping};
 use crate::pause::Record;
 use crate::policy::g1::{self, Census, Predictor};
-use crate::policy::{Reason, generations};
+use crate::policy::thrift::Thrift;
+use crate::policy::{Reason, generations, paging};
 use crate::space::Block;
 use crate::tables::Tables;
 use crate::tables::remsets::Remsets;
@@ -42,8 +43,8 @@ pub struct Regional {
 }
 
 /// What pauses and the background thread keep. It is locked before the regions' ledger, if both are.
-#[derive(Default)]
 struct State {
+    thrift: Thrift,
     predictor: Predictor,
     threshold: u8,
     candidates: Candidates,
@@ -67,7 +68,14 @@ impl Regional {
             survivor_limit: AtomicUsize::new(0),
             forecast: AtomicUsize::new(0),
             born: AtomicUsize::new(0),
-            state: Mutex::new(State { threshold: config.max_tenuring_threshold, ..State::default() }),
+            state: Mutex::new(State {
+                thrift: Thrift::new(config),
+                predictor: Predictor::default(),
+                threshold: config.max_tenuring_threshold,
+                candidates: Candidates::default(),
+                rebuild: Rebuild::default(),
+                cycle_start: Duration::ZERO,
+            }),
         };
         if config.pretouch {
             os::populate(Span::at(heap.start, this.census().capacity * size));
@@ -86,10 +94,8 @@ impl Regional {
     fn size_young(&self, state: &State, config: &Config) -> Reason {
         let census = self.census();
         let old = state.candidates.least_for_one_pause();
-        let (eden, reason) = state.predictor.eden_regions(census, old, config);
-        let eden_bytes = eden * census.region;
-        let from_eden =
-            state.predictor.survivors_of(eden_bytes).unwrap_or(generations::first_guess(eden_bytes, config));
+        let (eden, reason) = state.predictor.eden_regions(census, old, state.thrift.limit(), config);
+        let from_eden = state.predictor.survivors_of(eden * census.region);
         self.forecast.store(from_eden + census.survivor * census.region + old.live, Relaxed);
         self.eden_target.store(eden, Relaxed);
         self.survivor_limit.store((eden + census.survivor).div_ceil(config.survivor_ratio), Relaxed);
@@ -143,8 +149,11 @@ impl Plan for Regional {
         let target = self.eden_target.load(Relaxed);
         let block = (least <= wanted).then(|| self.regions.take(Role::Eden, least, wanted, target, false))??;
         if block.span.start.0.is_multiple_of(self.regions.size) {
-            let eden = self.regions.ledger().count(Role::Eden);
-            self.regions.prefault(generations::due_for_paging(self.forecast.load(Relaxed), eden, target), &core.pager);
+            let left = target.saturating_sub(self.regions.ledger().count(Role::Eden)) * self.regions.size;
+            self.regions.prefault(
+                paging::due(self.forecast.load(Relaxed), left.saturating_sub(self.regions.size)),
+                &core.pager,
+            );
         }
         Some(block)
     }

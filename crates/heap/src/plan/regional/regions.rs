@@ -224,6 +224,11 @@ impl Regions {
         ledger.capacity * self.size
     }
 
+    /// Gives the kernel the pages of every free region.
+    pub fn release_free(&self, memory: &Mapping) {
+        self.ledger().free.iter().for_each(|&index| self.spaces[index].release_unused(memory));
+    }
+
     /// Has pages made ready for the first `bytes` that an evacuation would copy.
     pub fn prefault(&self, bytes: usize, pager: &Pager) {
         for &index in self.ledger().free.iter().take(bytes.div_ceil(self.size)) {

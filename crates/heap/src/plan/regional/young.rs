@@ -20,7 +20,7 @@ const MOST_SIGHTINGS: usize = 64;
 
 struct Targets<'a> {
     plan: &'a Regional,
-    tables: Tables,
+    core: &'a Core,
     survivor_limit: usize,
 }
 
@@ -28,13 +28,15 @@ impl Destinations for Targets<'_> {
     fn take(&self, generation: Generation, least: usize, wanted: usize) -> Option<Span> {
         let (role, limit) =
             if generation == Generation::Old { (Role::Old, usize::MAX) } else { (Role::Survivor, self.survivor_limit) };
-        self.plan.regions.take(role, least, wanted, limit, true).map(|block| block.span)
+        let block = self.plan.regions.take(role, least, wanted, limit, true)?;
+        self.core.pager.expect(&block);
+        Some(block.span)
     }
 
     fn give_back(&self, _: Generation, unused: Span) {
         let regions = &self.plan.regions;
         if !regions.space(regions.index_at(unused.start)).give_back(unused) {
-            self.tables.fill_old(unused);
+            self.core.tables.fill_old(unused);
         }
     }
 
@@ -68,7 +70,7 @@ impl Regional {
 
         let survivor_limit = survivors + self.survivor_limit.load(Relaxed);
         let evacuation = Evacuation {
-            destinations: &Targets { plan: self, tables: core.tables, survivor_limit },
+            destinations: &Targets { plan: self, core, survivor_limit },
             old: &old,
             promotes_into_holes: false,
             unreclaimed: if core.cycle.has_marked() { self.regions.heap } else { Span::default() },
@@ -207,6 +209,7 @@ impl Regional {
             is_mixed: collection.kind == Kind::Mixed,
         });
         state.predictor.add_pause(collection.start, end, config);
+        state.thrift.add_pause(end, end - collection.start, config);
         collection.promoted = tenured;
         if let Some((bytes, reason)) =
             state.predictor.grown_capacity(self.census().capacity * self.regions.size, config)

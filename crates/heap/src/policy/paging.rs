@@ -1,0 +1,114 @@
+//! Which pages to ask the kernel for, and how early.
+//!
+//! A huge page is usually far cheaper than its small ones. But a hypervisor may take back every free block of that
+//! size, and supplying one again then costs five times as much as the small pages that the guest has kept.
+
+use std::time::Duration;
+
+use super::Average;
+use crate::MB;
+
+/// A program that touches no more than this gains nothing from huge pages.
+const MODEST: usize = 4 * MB;
+/// What a huge page is taken to save in TLB misses, in seconds for each byte.
+const WORTH: f64 = 0.6e-3 / MB as f64;
+/// The faults measured between two trials of the other size, at first and at most.
+const FIRST_PATIENCE: u32 = 8;
+const MOST_PATIENCE: u32 = 128;
+
+/// A size of page.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Pages {
+    #[default]
+    Small,
+    Huge,
+}
+
+/// What page faults have cost lately, in seconds for each byte.
+#[derive(Debug, Default)]
+pub(crate) struct FaultCosts {
+    touched: usize,
+    /// Only the latest counts, since cheap and dear ones come in long runs.
+    huge: Option<f64>,
+    small: Average,
+    /// The faults measured since the dearer size was last tried, and how many trials it has failed running.
+    since_trial: u32,
+    failed_trials: u32,
+}
+
+impl FaultCosts {
+    /// Notes that so many bytes are about to be touched for the first time.
+    pub fn add_demand(&mut self, bytes: usize) {
+        self.touched = self.touched.saturating_add(bytes);
+    }
+
+    /// Notes what it took to fault in `bytes`.
+    pub fn add_faults(&mut self, pages: Pages, bytes: usize, took: Duration) {
+        let (before, cost) = (self.cheaper(), took.as_secs_f64() / bytes as f64);
+        match pages {
+            Pages::Huge => self.huge = Some(cost),
+            Pages::Small => self.small.add(cost),
+        }
+        (self.since_trial, self.failed_trials) = match self.cheaper() {
+            now if now != before => (0, 0),
+            now if now != pages => (0, self.failed_trials + 1),
+            _ => (self.since_trial + 1, self.failed_trials),
+        };
+    }
+
+    fn cheaper(&self) -> Pages {
+        if self.huge.is_some_and(|huge| huge > self.small.mean() + WORTH) { Pages::Small } else { Pages::Huge }
+    }
+
+    /// The size for the next faults.
+    pub fn choice(&self) -> Pages {
+        let is_trial_due = self.since_trial >= (FIRST_PATIENCE << self.failed_trials.min(8)).min(MOST_PATIENCE);
+        match self.cheaper() {
+            _ if self.touched <= MODEST => Pages::Small,
+            Pages::Small if !is_trial_due => Pages::Small,
+            Pages::Huge if is_trial_due && self.huge.is_some_and(|huge| huge > WORTH) => Pages::Small,
+            _ => Pages::Huge,
+        }
+    }
+}
+
+/// How much of the `expected` bytes of a young collection's copies should have pages while eden has `eden_left`. Paging
+/// starts as late as it can, since the program may end, or ask for a full collection, first.
+pub(crate) fn due(expected: usize, eden_left: usize) -> usize {
+    expected.saturating_sub(eden_left.saturating_sub(2 * MB))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The share of a thousand megabytes that come in huge pages, at these microseconds for each.
+    fn huge_percent(costs: &mut FaultCosts, huge: u64, small: u64) -> usize {
+        let choices = (0..1000).map(|_| {
+            costs.add_demand(MB);
+            let pages = costs.choice();
+            costs.add_faults(pages, MB, Duration::from_micros(if pages == Pages::Huge { huge } else { small }));
+            pages
+        });
+        choices.filter(|&pages| pages == Pages::Huge).count() / 10
+    }
+
+    #[test]
+    fn the_first_pages_are_small() {
+        let mut costs = FaultCosts::default();
+        costs.add_demand(MODEST);
+        assert_eq!(costs.choice(), Pages::Small);
+        costs.add_demand(MB);
+        assert_eq!(costs.choice(), Pages::Huge);
+    }
+
+    #[test]
+    fn the_choice_follows_the_costs_as_they_change() {
+        let costs = &mut FaultCosts::default();
+        assert!(huge_percent(costs, 50, 400) >= 99);
+        assert!(huge_percent(costs, 1900, 400) <= 2);
+        assert!(huge_percent(costs, 1900, 2500) >= 95);
+        assert!(huge_percent(costs, 1900, 400) <= 55);
+        assert!(huge_percent(costs, 50, 400) >= 85);
+    }
+}
