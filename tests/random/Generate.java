@@ -48,7 +48,7 @@ public final class Generate {
         "($D + $D)", "($D - $D)", "($D * $D)", "($D / $D)", "($D % 7.5)", "(-$D)", "(double) $I", "(double) $L",
         "(double) $F", "($Z ? $D : $D)", "doubles[$X]", "#N.d", "Math.sqrt($D)", "Math.abs($D)", "Math.floor($D)",
         "Math.ceil($D)", "Math.rint($D)", "Math.min($D, $D)", "($D / 4)",
-        "Math.max($D, $D)", "Math.fma($D, $D, $D)", "($D + 0.0)", "($D * 1.0)", "(0.0 - $D)", "(double) Math.round($D)",
+        "Math.max($D, $D)", "Math.fma((short) $I, 0.375, #I)", "($D + 0.0)", "($D * 1.0)", "(0.0 - $D)", "(double) Math.round($D)",
     };
     private static final String[] FLOAT = {
         "($F + $F)", "($F - $F)", "($F * $F)", "($F / $F)", "(-$F)", "(float) $I", "(float) $L", "(float) $D",

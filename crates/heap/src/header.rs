@@ -4,8 +4,8 @@
 //!  63        42 41        11 10   7 6   3       2        1  0
 //! |  shape id  |    hash    | spare | age | self-forwarded | lock |
 //! ```
-//! The header is never displaced. The lock and hash bits are the runtime's, which changes them by compare-and-swap;
-//! collectors carry them along. Lock value 3 is the collector's: in a pause it marks the old copy of a moved object.
+//! The header is never displaced. The lock, spare and hash bits are the runtime's, and collectors carry them along.
+//! Outside a pause they write no part of a live header. Lock value 3 is the collector's: in a pause it marks the old copy of a moved object.
 //! Shape 0 is a filler, a gap that heap walks step over. Both keep a 32-bit payload in place of the hash.
 
 use crate::ShapeId;

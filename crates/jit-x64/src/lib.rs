@@ -27,6 +27,8 @@ pub struct X64 {
     bit_manipulation: bool,
     fma: bool,
     avx2: bool,
+    /// The system lets a monitor be freed without a fence.
+    releases_plainly: bool,
 }
 
 impl X64 {
@@ -41,6 +43,7 @@ impl X64 {
                 && is_x86_feature_detected!("lzcnt"),
             avx2: use_avx && is_x86_feature_detected!("avx2"),
             fma: use_avx && is_x86_feature_detected!("fma"),
+            releases_plainly: tenure_runtime::thread::monitor::allow_plain_release(),
         }
     }
 }

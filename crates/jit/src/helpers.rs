@@ -65,6 +65,13 @@ pub fn unlock(thread: &mut Thread, [monitor, ..]: Arguments) -> Result<Reply> {
     with_handle(thread, monitor, Thread::unlock).map(nothing)
 }
 
+pub fn wake_contender(thread: &mut Thread, [monitor, ..]: Arguments) -> Result<Reply> {
+    with_handle(thread, monitor, |thread, monitor| {
+        thread.wake_contender(monitor);
+        Ok(Reply::Value(0))
+    })
+}
+
 /// The slow path of the collector's barriers, for a compressed reference. It reaches no safepoint.
 pub extern "C" fn remember(thread: &Thread, narrow: u32) {
     thread.mutator.remember(narrow);

@@ -152,6 +152,7 @@ pub const LEA: Opcode = Opcode(0, &[0x8d]);
 pub const TEST: Opcode = Opcode(0, &[0x85]);
 pub const XCHG: Opcode = Opcode(0, &[0x87]);
 pub const LOCK_CMPXCHG: Opcode = Opcode(0xf0, &[0x0f, 0xb1]);
+pub const LOCK_CMPXCHG_BYTE: Opcode = Opcode(0xf0, &[0x0f, 0xb0]);
 pub const LOCK_XADD: Opcode = Opcode(0xf0, &[0x0f, 0xc1]);
 pub const MOVSXD: Opcode = Opcode(0, &[0x63]);
 pub const MOVSX_WORD: Opcode = Opcode(0, &[0x0f, 0xbf]);

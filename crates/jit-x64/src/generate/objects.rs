@@ -4,19 +4,17 @@ use std::mem::offset_of;
 
 use tenure_engine::compiled::{LEAST_SHARED_BOX, Resume};
 use tenure_heap::Mutator;
-use tenure_heap::header::{self, ARRAY_DATA_OFFSET, ARRAY_LENGTH_OFFSET, LOCK_MASK};
+use tenure_heap::header::{self, ARRAY_DATA_OFFSET, ARRAY_LENGTH_OFFSET};
 use tenure_jit::helpers;
 use tenure_jit::ir::{Node, Value};
 use tenure_runtime::class::rows::{InterfaceEntry, Row};
 use tenure_runtime::thread::lock_stack::{LockStack, RECURSIVE};
+use tenure_runtime::thread::monitor::{CONTENDED, FENCED, LOCKED};
 use tenure_runtime::{Class, Field, Method, Thread};
 
 use super::calls::Argument;
 use super::{Generator, thread_field};
 use crate::asm::*;
-
-/// The lock bits of a monitor that is held and has no waiters.
-const LOCKED: i32 = 1;
 
 /// What an array needs besides its class: a length of one sort or the other, and perhaps the id of another class.
 #[derive(Default)]
@@ -114,29 +112,24 @@ impl Generator<'_> {
         });
     }
 
-    /// The object, and the top of the lock stack. `rax` is free.
+    /// The object, and the top of the lock stack.
     fn begin_locking(&mut self, node: &Node) -> (Reg, Reg) {
-        self.claim(RAX.bit());
         let (object, top) = (self.read(node.inputs[0]), self.temporary());
         self.asm.load(Size::Qword, top, lock_stack_field(offset_of!(LockStack, top)));
         (object, top)
     }
 
-    /// Adds `change` to the header that is in `rax`.
-    fn change_lock(&mut self, object: Reg, change: i32, failed: Label) {
-        self.asm.op(Size::Qword, LEA, SCRATCH, RAX.at(change));
-        self.asm.op(Size::Qword, LOCK_CMPXCHG, SCRATCH, object.at(0));
-        self.asm.jump_if(Cc::NOT_EQUAL, failed);
-    }
-
     pub(super) fn lock(&mut self, node: &Node) {
+        self.claim(RAX.bit());
         let ((object, top), [held, pushed, slow, done]) = (self.begin_locking(node), self.labels());
         self.asm.alu(Alu::Cmp, Size::Qword, top, lock_stack_field(offset_of!(LockStack, limit)));
         self.asm.jump_if(Cc::EQUAL, slow);
-        self.asm.load(Size::Qword, RAX, object.at(0));
-        self.asm.test_byte(RAX, LOCK_MASK as u8);
+        self.asm.extend_byte(false, RAX, object.at(0));
+        self.asm.test_byte(RAX, LOCKED as u8);
         self.asm.jump_if(Cc::NOT_EQUAL, held);
-        self.change_lock(object, LOCKED, slow);
+        self.asm.op(Size::Dword, LEA, SCRATCH, RAX.at(LOCKED as i32));
+        self.asm.op(Size::Dword, LOCK_CMPXCHG_BYTE, SCRATCH, object.at(0));
+        self.asm.jump_if(Cc::NOT_EQUAL, slow);
         self.asm.store(Size::Qword, top.at(0), object);
         self.asm.bind(pushed);
         self.asm.alu_immediate(Alu::Add, Size::Qword, top, 8);
@@ -155,22 +148,35 @@ impl Generator<'_> {
         });
     }
 
-    pub(super) fn unlock(&mut self, node: &Node) {
-        let ((object, top), [differs, pop, slow, done]) = (self.begin_locking(node), self.labels());
-        self.asm.alu(Alu::Cmp, Size::Qword, object, top.at(-8));
-        self.asm.jump_if(Cc::NOT_EQUAL, differs);
-        self.asm.load(Size::Qword, RAX, object.at(0));
-        self.asm.test_byte(RAX, LOCK_MASK as u8 & !(LOCKED as u8));
-        self.asm.jump_if(Cc::NOT_EQUAL, slow);
-        self.change_lock(object, -LOCKED, slow);
-        self.asm.bind(pop);
+    fn pop_lock(&mut self, top: Reg) {
         self.asm.alu_immediate(Alu::Sub, Size::Qword, top, 8);
         self.asm.store(Size::Qword, lock_stack_field(offset_of!(LockStack, top)), top);
+    }
+
+    pub(super) fn unlock(&mut self, node: &Node) {
+        let ((object, top), [differs, fenced, slow, done]) = (self.begin_locking(node), self.labels());
+        self.asm.alu(Alu::Cmp, Size::Qword, object, top.at(-8));
+        self.asm.jump_if(Cc::NOT_EQUAL, differs);
+        self.pop_lock(top);
+        self.asm.alu_immediate(Alu::Sub, Size::Byte, object.at(0), LOCKED as i32);
+        if self.cpu.releases_plainly {
+            self.asm.test_byte(object.at(1), (FENCED >> 8) as u8);
+            self.asm.jump_if(Cc::NOT_EQUAL, fenced);
+        } else {
+            self.asm.jump(fenced);
+        }
         self.asm.bind(done);
-        self.out_of_line(differs, slow, |this| {
+        self.out_of_line(fenced, done, |this| {
+            this.asm.fence();
+            this.asm.test_byte(object.at(1), (CONTENDED >> 8) as u8);
+            this.asm.jump_if(Cc::EQUAL, done);
+            this.call_helper(helpers::wake_contender, &[Argument::Register(object)], node, Resume::WithReply);
+        });
+        self.out_of_line(differs, done, |this| {
             this.asm.op(Size::Qword, LEA, SCRATCH, object.at(RECURSIVE as i32));
             this.asm.alu(Alu::Cmp, Size::Qword, SCRATCH, top.at(-8));
-            this.asm.jump_if(Cc::EQUAL, pop);
+            this.asm.jump_if(Cc::NOT_EQUAL, slow);
+            this.pop_lock(top);
         });
         self.out_of_line(slow, done, |this| {
             this.call_helper(helpers::unlock, &[Argument::Register(object)], node, Resume::WithReply)

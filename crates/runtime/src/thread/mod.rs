@@ -9,7 +9,7 @@ mod census;
 mod gate;
 mod handles;
 pub mod lock_stack;
-mod monitor;
+pub mod monitor;
 mod peer;
 mod registry;
 mod stack;

@@ -1,26 +1,48 @@
-//! Monitors: two bits in the header, the owner's lock stack, and queues that exist only while a thread is in one.
+//! Monitors: three bits in the header, the owner's lock stack, and queues that exist only while a thread is in one.
 //!
-//! The bits are free, [`LOCKED`] or [`CONTENDED`]. In both of the latter some thread's lock stack holds the object, and
-//! `CONTENDED` says that it must look at the queues when it leaves. It then frees the monitor and wakes one thread,
-//! which competes with any newcomer, and makes the monitor `CONTENDED` again if others were queued behind it. So a busy
-//! monitor has one wake-up in flight at a time. Queues are keyed by identity hash, because objects move.
+//! While a monitor is [`LOCKED`], some thread's lock stack holds the object. That thread frees it, and then looks
+//! whether it is [`CONTENDED`]. If so it wakes one thread, which competes with any newcomer, and makes the monitor
+//! `CONTENDED` again if others were queued behind it. So a busy monitor has one wake-up in flight at a time. Queues are
+//! keyed by identity hash, because objects move.
+//!
+//! Most monitors are never contended, so compiled code frees one with a plain store, and puts a fence between that and
+//! its look only if the monitor is [`FENCED`]. The thread that sets this bit makes up for the missing fence, once for
+//! each object, by having the kernel run one on every processor.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tenure_heap::header::{self, LOCK_MASK};
+use tenure_heap::header;
 
 use super::lock_stack::RECURSIVE;
 use super::{Handle, Peer, Status, Thread};
 use crate::{Result, throw, vm};
 
-const FREE: u64 = 0;
-const LOCKED: u64 = 1;
-const CONTENDED: u64 = 2;
+/// In the header's first byte, which nothing else changes outside a pause.
+pub const LOCKED: u64 = 1;
+/// In its second byte, as is the next.
+pub const CONTENDED: u64 = 1 << 8;
+/// It has been contended. This bit is never cleared.
+pub const FENCED: u64 = 1 << 9;
+
+/// The bits of a monitor that is held, and whose owner must look at the queues.
+const AWAITED: u64 = LOCKED | CONTENDED | FENCED;
+
+static FENCES_REMOTELY: OnceLock<bool> = OnceLock::new();
+
+fn membarrier(command: libc::c_int) -> bool {
+    // SAFETY: it touches no memory.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}
+
+/// Whether code may free a monitor with a plain store. The first call is slow once the process has a second thread.
+pub fn allow_plain_release() -> bool {
+    *FENCES_REMOTELY.get_or_init(|| membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
+}
 
 /// Values of [`Peer::dequeued`].
 pub(super) const QUEUED: i32 = 0;
@@ -29,7 +51,7 @@ const WOKEN_WITH_OTHERS_QUEUED: i32 = 2;
 
 /// The state in which a woken thread must take the monitor; `None` while it is queued.
 pub(super) fn duty_of(dequeued: i32) -> Option<u64> {
-    (dequeued != QUEUED).then_some(if dequeued == WOKEN_ALONE { LOCKED } else { CONTENDED })
+    (dequeued != QUEUED).then_some(if dequeued == WOKEN_ALONE { LOCKED } else { AWAITED })
 }
 
 /// Most critical sections end sooner than a sleep and a wake would.
@@ -95,7 +117,7 @@ impl Thread {
 
     pub(super) fn try_lock(&mut self, object: Handle) -> bool {
         let reference = self.get(object).raw();
-        let is_free = self.change_lock(object, &[FREE], LOCKED);
+        let is_free = self.take_if_free(object, LOCKED);
         let is_recursive = !is_free && self.lock_stack.holds(reference);
         let is_entered = is_free || is_recursive || self.spin_to_acquire(object, LOCKED);
         if is_entered {
@@ -199,7 +221,7 @@ impl Thread {
             }
             waiter.peer.blocked.count.fetch_add(1, Relaxed);
             queues.entering.push_back(waiter);
-            self.change_lock(object, &[LOCKED], CONTENDED);
+            self.get(object).header().fetch_or(AWAITED, AcqRel);
             if !all {
                 break;
             }
@@ -212,15 +234,15 @@ impl Thread {
     }
 
     #[inline]
-    fn change_lock(&self, object: Handle, from: &[u64], to: u64) -> bool {
-        let changed = |header: u64| from.contains(&(header & LOCK_MASK)).then_some(header & !LOCK_MASK | to);
-        self.get(object).header().fetch_update(AcqRel, Relaxed, changed).is_ok()
+    fn take_if_free(&self, object: Handle, duty: u64) -> bool {
+        let taken = |header: u64| (header & LOCKED == 0).then_some(header | duty);
+        self.get(object).header().fetch_update(AcqRel, Relaxed, taken).is_ok()
     }
 
-    /// `duty` is the state to take the monitor in: `CONTENDED` when this thread must see that others get their turn.
+    /// `duty` is the state to take the monitor in: `AWAITED` when this thread must see that others get their turn.
     pub(super) fn spin_to_acquire(&self, object: Handle, duty: u64) -> bool {
         (0..SPINS).any(|_| {
-            let acquired = self.change_lock(object, &[FREE], duty);
+            let acquired = self.take_if_free(object, duty);
             if !acquired {
                 std::hint::spin_loop();
             }
@@ -239,7 +261,15 @@ impl Thread {
     /// False if the monitor has become free meanwhile.
     pub(super) fn join_entry_queue(&self, object: Handle, waiter: impl FnOnce() -> Waiter) -> bool {
         let mut locked = self.queues_of(object);
-        let is_taken = self.change_lock(object, &[LOCKED, CONTENDED], CONTENDED);
+        let header = self.get(object).header();
+        let is_taken = match header.fetch_update(AcqRel, Acquire, |it| (it & LOCKED != 0).then_some(it | AWAITED)) {
+            // The owner may have looked already, with its store not yet seen here.
+            Ok(before) if before & FENCED == 0 && FENCES_REMOTELY.get() == Some(&true) => {
+                assert!(membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED), "the process has registered for it");
+                header.load(Acquire) & LOCKED != 0
+            }
+            outcome => outcome.is_ok(),
+        };
         locked.queues().entering.extend(is_taken.then(waiter));
         is_taken
     }
@@ -255,11 +285,15 @@ impl Thread {
     }
 
     fn relinquish(&self, object: Handle) {
-        if self.change_lock(object, &[LOCKED], FREE) {
-            return;
+        if self.get(object).header().fetch_sub(LOCKED, AcqRel) & CONTENDED != 0 {
+            self.wake_contender(object);
         }
+    }
+
+    /// This thread has freed the monitor, and has then found it `CONTENDED`.
+    pub fn wake_contender(&self, object: Handle) {
         let mut locked = self.queues_of(object);
-        self.change_lock(object, &[CONTENDED], FREE);
+        self.get(object).header().fetch_and(!CONTENDED, AcqRel);
         let entering = &mut locked.queues().entering;
         let first = self.take_first(entering, object);
         // An unmounted thread may find no carrier, if those behind it have pinned them all. So one of those goes too.
