@@ -27,7 +27,7 @@ use self::stack::Extent;
 /// Turns hot methods into machine code, and decides which are hot.
 pub trait Compiler: Send + Sync {
     /// The first value of [`Body::countdown`].
-    fn first_countdown(&self) -> i32;
+    fn first_countdown(&self, method: &Method) -> i32;
 
     /// The body's countdown has run out, and this must set it again. It may reach a safepoint.
     fn method_is_hot(&'static self, thread: &mut Thread, body: &'static Body);
@@ -71,8 +71,8 @@ pub fn compiler() -> Option<&'static dyn Compiler> {
     SETUP.get()?.1
 }
 
-fn first_countdown() -> i32 {
-    compiler().map_or(i32::MAX, Compiler::first_countdown)
+fn first_countdown(method: &Method) -> i32 {
+    compiler().map_or(i32::MAX, |compiler| compiler.first_countdown(method))
 }
 
 /// The value of [`Method::entry`] while the method has no compiled code.

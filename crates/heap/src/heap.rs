@@ -225,7 +225,20 @@ impl Heap {
     /// # Panics
     /// If a reference lies outside the object, or is not aligned.
     pub fn define_shape(&self, shape: Shape<'_>, permanent: bool) -> Option<ShapeId> {
-        self.core.shapes.lock().define(shape, permanent || !self.config().unload_shapes, self.encoding())
+        self.define_shape_at(None, shape, permanent)
+    }
+
+    /// Keeps ids from [`Heap::define_shape`], so that an embedder can give its types the ids of an earlier run.
+    ///
+    /// # Panics
+    /// If a shape has been defined.
+    pub fn reserve_shapes(&self, ids: impl Iterator<Item = ShapeId>) {
+        self.core.shapes.lock().reserve(ids);
+    }
+
+    /// As [`Heap::define_shape`], but takes `wanted` if that is reserved. It is then an id like any other.
+    pub fn define_shape_at(&self, wanted: Option<ShapeId>, shape: Shape<'_>, permanent: bool) -> Option<ShapeId> {
+        self.core.shapes.lock().define(wanted, shape, permanent || !self.config().unload_shapes, self.encoding())
     }
 
     /// Keeps a live shape alive until a matching [`Heap::unpin_shape`].

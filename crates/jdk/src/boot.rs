@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tenure_options::Options;
+use tenure_options::{Options, Sharing, warn};
+use tenure_runtime::history::History;
 use tenure_runtime::known::boot_class;
-use tenure_runtime::{Engine, Offset, Peer, Result, Thread, Vm, args, members, vm};
+use tenure_runtime::{Caches, Engine, Offset, Peer, Result, Thread, Vm, args, members, vm};
 
 use crate::library::OpenJdk;
-use crate::{agents, boot_path, native_libraries, signals, threads};
+use crate::{agents, boot_path, boot_state, native_libraries, signals, threads};
 
 /// Why the VM did not start.
 #[derive(Debug, thiserror::Error)]
@@ -45,11 +46,12 @@ members! {
 pub fn create_vm(
     options: Options,
     engine: Box<dyn Engine>,
+    caches: Option<Caches>,
     add_observers: impl FnOnce(&Vm) -> std::result::Result<(), String>,
 ) -> std::result::Result<&'static mut Thread, StartError> {
     native_libraries::open_libjava(&options.jdk).map_err(StartError::Jdk)?;
     boot_path::open(&options).map_err(StartError::Jdk)?;
-    let vm = Vm::create(options, engine, Box::new(OpenJdk))?;
+    let vm = Vm::create(options, engine, Box::new(OpenJdk), caches)?;
     add_observers(vm).map_err(StartError::Observer)?;
     let thread = Thread::attach(Peer::new(false), threads::default_stack_size()).ok_or(StartError::Stack)?;
     match thread.scope(|thread| vm.load_core_classes(thread).and_then(|()| start_library(thread))) {
@@ -82,10 +84,18 @@ fn start_library(thread: &mut Thread) -> Result<bool> {
         thread,
         &["java/lang/invoke/MethodHandle", "java/lang/invoke/MemberName", "java/lang/invoke/MethodHandleNatives"],
     )?;
+    let is_restored = boot_state::restore(thread)?;
     if i32::from(thread.call_named(system, "initPhase2", "(ZZ)I", args![false, false])?) != 0 {
         return Ok(false);
     }
+    if is_restored {
+        boot_state::apply_additions(thread)?;
+    } else if vm().options.sharing == Sharing::Dump {
+        let saved = boot_state::save(thread)?.inspect_err(|why| warn!("Error: The boot state was not saved: {why}"));
+        halt(thread, saved.is_err().into());
+    }
     thread.call_named(system, "initPhase3", "()V", &[])?;
+    thread.restart_hashes();
     agents::start_all(thread).map(|()| true)
 }
 
@@ -131,6 +141,8 @@ fn announce_exit(thread: &mut Thread) {
     if !IS_ANNOUNCED.swap(true, Ordering::AcqRel) {
         vm().diagnostician.get().inspect(|it| it.look(thread, tenure_runtime::Occasion::Exit));
         vm().notify(|observer| observer.exiting());
+        vm().history.as_ref().and_then(History::save);
+        boot_state::order_if_missing();
     }
 }
 

@@ -10,6 +10,7 @@ mod export;
 mod agents;
 mod boot;
 mod boot_path;
+mod boot_state;
 mod builtins;
 mod classes;
 mod foreign;

@@ -29,6 +29,10 @@ impl Library for OpenJdk {
         agents::transform(thread, definition)
     }
 
+    fn is_from_code(&self, definition: &Definition<'_>) -> bool {
+        classes::provenance::is_from_code(definition)
+    }
+
     fn builtin(&self, method: &Method) -> Option<Builtin> {
         builtins::find(&method.class().name.to_str(), &method.name.to_str(), &method.descriptor.to_str())
     }
@@ -39,6 +43,10 @@ impl Library for OpenJdk {
 
     fn jni_functions(&self) -> *const c_void {
         jni::functions()
+    }
+
+    fn has_security_manager(&self, thread: &mut Thread) -> bool {
+        classes::has_security_manager(thread)
     }
 
     fn check_package_access(&self, thread: &mut Thread, accessor: &'static Class, class: &'static Class) -> Result<()> {

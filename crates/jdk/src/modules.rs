@@ -54,6 +54,34 @@ fn check_packages(thread: &mut Thread, loader: &Loader, module: Name<'_>, packag
     Ok(())
 }
 
+fn is_java_base(loader: &Loader, name: Name<'_>) -> bool {
+    loader.is_boot() && name == "java.base"
+}
+
+/// `None` if the loader has a module of this name. The VM has had `java.base` from the start.
+pub(crate) fn create(loader: &Loader, name: Name<'_>, is_open: bool) -> Option<&'static Module> {
+    if is_java_base(loader, name) { Some(vm().java_base) } else { loader.define_module(name, is_open) }
+}
+
+/// Gives a new module its object, its version and location, and its packages.
+pub(crate) fn complete<'a>(
+    thread: &Thread,
+    (loader, module): (&Loader, &'static Module),
+    object: Handle,
+    details: [Option<Name<'_>>; 2],
+    packages: impl IntoIterator<Item = Name<'a>>,
+) {
+    for (place, text) in [&module.version, &module.location].into_iter().zip(details) {
+        text.map(|text| place.get_or_init(|| loader.keep(text)));
+    }
+    packages.into_iter().for_each(|package| _ = loader.define_package(package, module));
+    if std::ptr::eq(module, vm().java_base) {
+        vm().define_java_base(thread, object)
+    } else {
+        module.bind(thread, object)
+    }
+}
+
 jvm! {
     fn JVM_DefineModule(thread, object: Handle, is_open: bool, version: Option<Handle>, location: Option<Handle>, packages: Option<Handle>) {
         let Some(name) = thread.load(object, known().module.name).map(|name| thread.name_in(name)) else {
@@ -62,21 +90,15 @@ jvm! {
         let packages = packages.map(|array| thread.elements::<Option<Handle>>(array)).unwrap_or_default();
         let packages: Vec<_> = packages.into_iter().flatten().map(|package| thread.name_in(package).slashed()).collect();
         let loader = loader_of(thread, object);
-        let is_base = loader.is_boot() && name.name() == "java.base";
-        let module = if is_base {
-            vm().java_base
-        } else {
+        if !is_java_base(loader, name.name()) {
             check_packages(thread, loader, name.name(), &packages)?;
-            let module = loader.define_module(name.name(), is_open);
-            module.map_or_else(|| throw!(thread, IllegalState, "Module {name} is already defined"), Ok)?
+        }
+        let Some(module) = create(loader, name.name(), is_open) else {
+            return throw!(thread, IllegalState, "Module {name} is already defined");
         };
-        for (place, text) in [(&module.version, version), (&module.location, location)] {
-            text.map(|text| place.get_or_init(|| loader.keep(thread.name_in(text).name())));
-        }
-        for package in &packages {
-            loader.define_package(package.name(), module);
-        }
-        if is_base { vm().define_java_base(thread, object) } else { module.bind(thread, object) }
+        let details = [version, location].map(|text| text.map(|text| thread.name_in(text)));
+        let details = details.each_ref().map(|text| text.as_ref().map(ModifiedName::name));
+        complete(thread, (loader, module), object, details, packages.iter().map(ModifiedName::name));
         Ok(())
     }
 

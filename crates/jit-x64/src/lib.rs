@@ -12,15 +12,20 @@ mod liveness;
 mod null_checks;
 
 use std::arch::is_x86_feature_detected;
+use std::arch::x86_64::{__cpuid, __cpuid_count};
 
+use tenure_cache::Digest;
 use tenure_engine::compiled::Layout;
+use tenure_heap::Barriers;
 use tenure_jit::ir::{Graph, Kernel, Op, Order, Unary};
 use tenure_jit::{Backend, Job};
 use tenure_runtime::vm;
 
 /// The backend, with the extensions that it may use.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct X64 {
+    /// All that the processor says of its extensions, since intrinsics ask it too.
+    features: [u32; 4],
     sse41: bool,
     popcnt: bool,
     /// BMI1, BMI2 and `lzcnt`.
@@ -34,7 +39,9 @@ pub struct X64 {
 impl X64 {
     /// For this processor. Without `use_avx` it keeps to what processors had before AVX.
     pub fn host(use_avx: bool) -> X64 {
+        let (basic, extended) = (__cpuid(1), __cpuid_count(7, 0));
         X64 {
+            features: [basic.ecx, basic.edx, extended.ebx, extended.ecx],
             sse41: is_x86_feature_detected!("sse4.1"),
             popcnt: is_x86_feature_detected!("popcnt"),
             bit_manipulation: use_avx
@@ -61,6 +68,13 @@ impl Backend for X64 {
 
     fn lanes(&self, kernel: &Kernel) -> Option<usize> {
         generate::lanes(kernel).filter(|_| self.avx2)
+    }
+
+    fn edition(&self) -> Digest {
+        // Code finds the cards through its thread.
+        let Barriers { encoding, snapshot, card_base: _, card_shift, dirty, conditional } = vm().heap.barriers();
+        let barriers = (encoding.shift, snapshot, card_shift, dirty, conditional);
+        Digest::of(&(self, barriers, vm().options.flags.implicit_null_checks))
     }
 
     fn emit(&self, graph: &mut Graph, order: &Order, job: &Job) -> Option<(Vec<u8>, Layout)> {

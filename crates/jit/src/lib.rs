@@ -8,6 +8,7 @@ pub mod helpers;
 pub mod ir;
 pub mod leaves;
 mod passes;
+mod saved;
 mod simplify;
 mod tiers;
 mod world;
@@ -27,6 +28,9 @@ pub trait Backend: Send + Sync {
 
     /// How many indices the kernel would take at a time, if the processor can run it.
     fn lanes(&self, kernel: &Kernel) -> Option<usize>;
+
+    /// Differs between two runs if code from one would be wrong in the other, given the same graph.
+    fn edition(&self) -> tenure_cache::Digest;
 
     /// Position-independent code and its tables, or `None` if its frame would be too large. It does not touch the heap.
     fn emit(&self, graph: &mut Graph, order: &Order, job: &Job) -> Option<(Vec<u8>, Layout)>;

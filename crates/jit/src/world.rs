@@ -2,12 +2,15 @@
 //!
 //! The compiling thread is in the VM and polls between steps. So objects are known only by their roots, and a class
 //! that the compiled method's own class does not keep loaded is pinned when it is first met.
+//!
+//! Whatever may be otherwise in another run is asked here, and goes into the journal from which the code is saved.
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenure_classfile::Name;
 use tenure_classfile::bytecode::op::PUTSTATIC;
 use tenure_classfile::descriptor::{self, Kind};
+use tenure_engine::interpreter::calls::member_target;
 use tenure_engine::interpreter::value::load_field;
 use tenure_heap::header::ARRAY_DATA_OFFSET;
 use tenure_heap::{Obj, RootSlot, ShapeId, Strength};
@@ -15,6 +18,7 @@ use tenure_runtime::class::{Key, rows};
 use tenure_runtime::{Class, Field, Method, Thread, Traits, known, vm};
 
 use crate::ir::{Access, Alias, FieldRef, Op};
+use crate::saved::{Event, Journal, Statics};
 
 /// A search of the hierarchy gives up after this many classes.
 const LARGEST_HIERARCHY: usize = 48;
@@ -32,6 +36,7 @@ pub struct Shared {
     vacant_ids: Mutex<FxHashSet<u32>>,
     /// What [`writes_finals_late`] has said of each class.
     late_writers: Mutex<FxHashMap<ShapeId, bool>>,
+    statics: Statics,
 }
 
 impl Shared {
@@ -49,6 +54,7 @@ impl Shared {
     }
 
     pub fn classes_unloaded(&self, dead: &FxHashSet<ShapeId>) {
+        self.statics.forget(dead);
         self.late_writers.lock().retain(|id, _| !dead.contains(id));
         self.vacant_ids.lock().extend(dead.iter().map(|id| id.get()));
         self.constants
@@ -136,6 +142,7 @@ pub struct World<'a> {
     /// The classes that the code needs and that can be unloaded.
     pub classes: Vec<&'static Class>,
     pub assumptions: Vec<Assumption>,
+    pub journal: Journal,
     aliases: FxHashMap<FieldRef, Alias>,
     /// The arrays whose elements are constant once they are not zero, and for how many dimensions that holds.
     stable_arrays: FxHashMap<RootSlot, usize>,
@@ -149,8 +156,8 @@ impl Drop for World<'_> {
 
 impl<'a> World<'a> {
     pub fn new(thread: &'a mut Thread, shared: &'a Shared) -> World<'a> {
-        let (aliases, stable_arrays) = Default::default();
-        World { thread, shared, classes: Vec::new(), assumptions: Vec::new(), aliases, stable_arrays }
+        let (journal, aliases, stable_arrays) = Default::default();
+        World { thread, shared, classes: Vec::new(), assumptions: Vec::new(), journal, aliases, stable_arrays }
     }
 
     pub fn poll(&mut self) {
@@ -186,15 +193,19 @@ impl<'a> World<'a> {
     }
 
     /// The class that `user` means by a field descriptor, if it is loaded and the verifier enforces it.
-    pub fn declared_class(&self, user: &Class, descriptor: Name<'_>) -> Option<&'static Class> {
+    pub fn declared_class(&self, user: &'static Class, descriptor: Name<'_>) -> Option<&'static Class> {
         let class = match descriptor.0 {
             [b'[', letter] => known().array_of(Kind::from_letter(*letter)?),
             [b'[', rest @ ..] => self.declared_class(user, Name(rest))?.peek_array_class()?,
             b"Ljava/lang/Object;" => known().object,
-            [b'L', ..] => user.loader.find(descriptor::class_name(descriptor))?,
+            [b'L', ..] => {
+                let class = user.loader.find(descriptor::class_name(descriptor)).filter(|it| !it.is_interface())?;
+                self.journal.note(Event::Visible { user, class });
+                class
+            }
             _ => return None,
         };
-        Some(class).filter(|class| !class.is_interface())
+        Some(class)
     }
 
     pub fn access(&mut self, field: &'static Field) -> Access {
@@ -211,7 +222,45 @@ impl<'a> World<'a> {
         Access::of(FieldRef(field), alias)
     }
 
-    pub fn object(&self, slot: RootSlot) -> Obj<'_> {
+    pub fn statics(&self) -> &Statics {
+        &self.shared.statics
+    }
+
+    pub fn is_initialized(&self, class: &'static Class) -> bool {
+        let is_initialized = class.is_initialized();
+        if is_initialized {
+            self.journal.note(Event::Initialized(class));
+        }
+        is_initialized
+    }
+
+    pub fn length(&self, array: RootSlot) -> u32 {
+        let length = self.object(array).array_length();
+        self.journal.note(Event::Length(array, length));
+        length
+    }
+
+    pub fn is_within_array(&self, array: RootSlot, access: Access) -> bool {
+        let size = self.class_of(array).component().map_or(0, |component| component.kind().size());
+        let elements = ARRAY_DATA_OFFSET..ARRAY_DATA_OFFSET + self.object(array).array_length() as usize * size;
+        usize::try_from(access.offset)
+            .is_ok_and(|start| elements.start <= start && start + access.kind.size() <= elements.end)
+    }
+
+    pub fn is_same(&self, one: RootSlot, other: RootSlot) -> bool {
+        let is_same = self.object(one) == self.object(other);
+        self.journal.note(Event::Same(one, other, is_same));
+        is_same
+    }
+
+    /// The method that a constant stands for, if it is a resolved `MemberName`.
+    pub fn member_target(&self, slot: RootSlot) -> Option<&'static Method> {
+        let target = (self.class_of(slot) == known().member_name.class)
+            .then(|| member_target(self.thread, self.object(slot)))?;
+        target.inspect(|method| self.journal.note(Event::Names(slot, method)))
+    }
+
+    fn object(&self, slot: RootSlot) -> Obj<'_> {
         slot.get(&self.thread.mutator).expect("a constant is not null")
     }
 
@@ -222,7 +271,9 @@ impl<'a> World<'a> {
     /// The class that a constant stands for, if it is a `java.lang.Class`.
     pub fn mirrored_class(&self, slot: RootSlot) -> Option<&'static Class> {
         let mirror = known::mirror();
-        (self.class_of(slot) == mirror.class).then(|| self.thread.load_direct(self.object(slot), mirror.vm_class))?
+        let class = (self.class_of(slot) == mirror.class)
+            .then(|| self.thread.load_direct(self.object(slot), mirror.vm_class))?;
+        class.inspect(|class| self.journal.note(Event::Mirrors(slot, class)))
     }
 
     /// What a load from a constant object gives, if that will never change.
@@ -231,7 +282,7 @@ impl<'a> World<'a> {
         let (is_final, is_stable) = match access.field {
             Some(FieldRef(field)) if field.is_static() => {
                 // `System.setOut` and its kin write final fields.
-                let is_settled = field.class().is_initialized() && field.class().name != "java/lang/System";
+                let is_settled = || self.is_initialized(field.class()) && field.class().name != "java/lang/System";
                 let is_rewritten = || {
                     *self
                         .shared
@@ -240,7 +291,7 @@ impl<'a> World<'a> {
                         .entry(field.class().id)
                         .or_insert_with(|| writes_finals_late(field.class()))
                 };
-                (field.access.is_final() && is_settled && !is_rewritten(), field.traits.has(Traits::STABLE))
+                (field.access.is_final() && is_settled() && !is_rewritten(), field.traits.has(Traits::STABLE))
             }
             // Code that a failing guard makes unreachable may name a field of another class.
             Some(FieldRef(field)) if class.is_subtype_of(field.class()) => {
@@ -253,9 +304,7 @@ impl<'a> World<'a> {
             None if self.stable_arrays.contains_key(&holder)
                 && access.alias == Alias::elements(class.component()?.kind()) =>
             {
-                let bytes = self.object(holder).array_length() as usize * class.component()?.kind().size();
-                let start = usize::try_from(access.offset).ok()?.checked_sub(ARRAY_DATA_OFFSET)?;
-                (false, start + access.kind.size() <= bytes)
+                (false, self.is_within_array(holder, access))
             }
             _ => return None,
         };
@@ -267,7 +316,8 @@ impl<'a> World<'a> {
                 .map_or_else(|| self.stable_arrays[&holder] - 1, |it| descriptor::dimensions(it.0.descriptor));
             self.stable_arrays.extend((dimensions > 0).then_some((array, dimensions)));
         }
-        Some(found).filter(|&found| is_final || found != Op::Const(0))
+        let folded = Some(found).filter(|&found| is_final || found != Op::Const(0));
+        folded.inspect(|&found| self.journal.note(Event::Read { holder, access, found }))
     }
 
     /// What a field or an element of a constant object holds now.
@@ -293,7 +343,8 @@ impl<'a> World<'a> {
         let targets = || self.shared.constants.lock().get(&(site, field.offset as i32)).map_or(0, |it| it.1);
         let is_steady =
             is_call_site_target(field) && self.class_of(site).is_subtype_of(field.class()) && targets() < MOST_TARGETS;
-        is_steady.then(|| self.access(field)).map(|access| self.read(site, access))
+        let access = is_steady.then(|| self.access(field))?;
+        Some(self.read(site, access)).inspect(|&found| self.journal.note(Event::Read { holder: site, access, found }))
     }
 }
 

@@ -5,12 +5,20 @@ use std::ffi::OsString;
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
-const VARIABLES: [&str; 6] =
-    ["JAVA_HOME", "PATH", "CLASSPATH", "JDK_JAVA_OPTIONS", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"];
+const VARIABLES: [&str; 8] = [
+    "JAVA_HOME",
+    "PATH",
+    "CLASSPATH",
+    "JDK_JAVA_OPTIONS",
+    "JAVA_TOOL_OPTIONS",
+    "_JAVA_OPTIONS",
+    "XDG_CACHE_HOME",
+    "HOME",
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Host {
-    /// Those environment variables that `java` reads.
+    /// Those environment variables that `java` reads, and those that lead to the cache.
     pub variables: HashMap<&'static str, OsString>,
     /// The running executable.
     pub executable: Option<PathBuf>,

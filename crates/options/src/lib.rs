@@ -21,7 +21,7 @@ pub use ergonomics::{Collector, MAX_HEAP};
 pub use flags::Flags;
 pub use host::Host;
 pub use jdk::Jdk;
-pub use vm::{Agent, Assertions, Mode, Options};
+pub use vm::{Agent, Assertions, Mode, Options, Sharing};
 
 /// Why the VM cannot start: the cause and, where there is one, the cure.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

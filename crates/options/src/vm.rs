@@ -25,7 +25,7 @@ const MODULE_PROPERTIES: [(&str, &str); 10] = [
 ];
 
 /// Options that stand for flags.
-const SHORTHANDS: [(&str, &[&str]); 9] = [
+const SHORTHANDS: [(&str, &[&str]); 8] = [
     ("-Xcheck:jni", &["+CheckJNICalls"]),
     ("-Xbatch", &["-BackgroundCompilation"]),
     ("-Xnoclassgc", &["-ClassUnloading"]),
@@ -34,7 +34,6 @@ const SHORTHANDS: [(&str, &[&str]); 9] = [
     ("-Xverify:all", &["+BytecodeVerificationLocal", "+BytecodeVerificationRemote"]),
     ("-Xverify:remote", &["-BytecodeVerificationLocal", "+BytecodeVerificationRemote"]),
     ("-Xverify:none", &["-BytecodeVerificationLocal", "-BytecodeVerificationRemote"]),
-    ("-Xshare:", &[]),
 ];
 
 /// Options that are followed by a size, the flags that they set, and what to call the size.
@@ -66,6 +65,17 @@ pub enum Mode {
     Interpreted,
     /// `-Xcomp`: compile each method before its first run.
     Compiled,
+}
+
+/// `-Xshare`: what a run does with the cache of saved work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sharing {
+    /// Uses it and adds to it.
+    #[default]
+    Auto,
+    Off,
+    /// Saves the boot state, and runs no program.
+    Dump,
 }
 
 /// The `-ea` family. Names are in internal form (`a/b/C`), in the order given.
@@ -117,6 +127,7 @@ pub struct Options {
     pub properties: Vec<(OsString, OsString)>,
     pub assertions: Assertions,
     pub mode: Mode,
+    pub sharing: Sharing,
     pub logs: Logs,
     pub agents: Vec<Agent>,
     /// `-Xbootclasspath/a`.
@@ -164,6 +175,7 @@ impl Options {
             properties: Vec::new(),
             assertions: Assertions::default(),
             mode: Mode::Mixed,
+            sharing: Sharing::Auto,
             logs: Logs::default(),
             agents: Vec::new(),
             boot_append: Vec::new(),
@@ -225,6 +237,9 @@ impl Parser {
             return self.module_option(&text(name), value);
         }
         match (&*text(head), tail) {
+            ("-Xshare", Some(b"auto" | b"on")) | ("-XX", Some(b"+UseSharedSpaces")) => options.sharing = Sharing::Auto,
+            ("-Xshare", Some(b"off")) | ("-XX", Some(b"-UseSharedSpaces")) => options.sharing = Sharing::Off,
+            ("-Xshare", Some(b"dump")) => options.sharing = Sharing::Dump,
             ("-XX", Some(flag)) => return self.flag(&text(flag)),
             ("-ea" | "-enableassertions", scope) => options.assertions.add(scope, true),
             ("-da" | "-disableassertions", scope) => options.assertions.add(scope, false),
@@ -259,9 +274,7 @@ impl Parser {
 
     /// The options that only set flags, or do nothing.
     fn extra(&mut self, option: &str) -> Result<()> {
-        let is_spelling =
-            |spelling: &str| option == spelling || spelling.ends_with(':') && option.starts_with(spelling);
-        if let Some((_, flags)) = SHORTHANDS.iter().find(|(spelling, _)| is_spelling(spelling)) {
+        if let Some((_, flags)) = SHORTHANDS.iter().find(|(spelling, _)| option == *spelling) {
             flags.iter().try_for_each(|flag| self.flag(flag))?;
         } else if let Some((prefix, flags, what)) = SIZES.iter().find(|(prefix, ..)| option.starts_with(prefix)) {
             let Some(size) = parse_size(&option[prefix.len()..]).filter(|&size| size > 0 || *prefix == "-Xms") else {

@@ -44,6 +44,9 @@ pub trait Library: Send + Sync {
     /// The class file to define in place of the one given, if an agent has changed it.
     fn transform(&self, thread: &mut Thread, definition: &Definition<'_>) -> Result<Option<Vec<u8>>>;
 
+    /// Whether the class is installed code or the library's own making, rather than something that the program made.
+    fn is_from_code(&self, definition: &Definition<'_>) -> bool;
+
     /// The VM's own implementation of a native method of the boot loader.
     fn builtin(&self, method: &Method) -> Option<Builtin>;
 
@@ -52,6 +55,8 @@ pub trait Library: Send + Sync {
 
     /// The JNI function table.
     fn jni_functions(&self) -> *const c_void;
+
+    fn has_security_manager(&self, thread: &mut Thread) -> bool;
 
     /// Checks that `accessor` may name `class` under the security manager, if there is one.
     fn check_package_access(&self, thread: &mut Thread, accessor: &'static Class, class: &'static Class) -> Result<()>;

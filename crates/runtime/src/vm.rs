@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
+use tenure_cache::{Key, Store};
 use tenure_heap::{Event, Heap, HeapError};
 use tenure_options::{Options, warn};
 
 use crate::class::Classes;
+use crate::history::History;
 use crate::loader::{Constraints, Loader, Metaspace, Module};
 use crate::memory::{Embedder, heap_config};
 use crate::object::Interned;
@@ -47,11 +49,20 @@ pub trait Diagnostician: Send + Sync {
     fn status(&self) -> String;
 }
 
+/// Where a run finds the work of earlier ones.
+pub struct Caches {
+    pub store: Store,
+    /// The entry for the program's [`History`].
+    pub program: Option<Key>,
+}
+
 pub struct Vm {
     pub options: Options,
     pub heap: Arc<Heap>,
     pub engine: Box<dyn Engine>,
     pub library: Box<dyn Library>,
+    pub cache: Option<Store>,
+    pub history: Option<History>,
     pub boot_loader: &'static Loader,
     pub java_base: &'static Module,
     pub classes: Classes,
@@ -61,6 +72,7 @@ pub struct Vm {
     pub sites: crate::sites::Sites,
     pub diagnostician: OnceLock<Box<dyn Diagnostician>>,
     pub(crate) unloadable_loaders: Mutex<Vec<&'static Loader>>,
+    pub(crate) built_in_loaders: Mutex<Vec<&'static Loader>>,
     pub(crate) constraints: Mutex<Constraints>,
     pub(crate) interned: Interned,
     pub(crate) intrinsics: Intrinsics,
@@ -92,15 +104,19 @@ impl Vm {
         options: Options,
         engine: Box<dyn Engine>,
         library: Box<dyn Library>,
+        caches: Option<Caches>,
     ) -> std::result::Result<&'static Vm, HeapError> {
         let heap = Heap::new(heap_config(&options), Arc::new(Embedder))?;
         let (boot_loader, java_base) = Loader::new_boot(&heap);
+        let history = caches.as_ref().and_then(|it| Some(History::open(&it.store, it.program?, &heap)));
         let created = VM.set(Vm {
             metaspace: Metaspace::new(&options.flags),
             options,
             heap,
             engine,
             library,
+            cache: caches.map(|caches| caches.store),
+            history,
             boot_loader,
             java_base,
             classes: Classes::default(),
@@ -109,6 +125,7 @@ impl Vm {
             sites: Default::default(),
             diagnostician: OnceLock::new(),
             unloadable_loaders: Mutex::default(),
+            built_in_loaders: Mutex::new(vec![boot_loader]),
             constraints: Mutex::default(),
             interned: Interned::default(),
             intrinsics: Intrinsics::default(),
@@ -142,6 +159,11 @@ impl Vm {
         self.java_base.bind(thread, object);
         self.is_java_base_defined.store(true, Ordering::Release);
         crate::class::set_java_base_module(thread, object);
+    }
+
+    /// The boot loader, and the platform and application loaders once they are in use.
+    pub fn permanent_loaders(&self) -> Vec<&'static Loader> {
+        self.built_in_loaders.lock().clone()
     }
 
     pub fn unloadable_loader_count(&self) -> usize {

@@ -74,5 +74,5 @@ fn create(arguments: &[OsString]) -> Result<&'static mut Thread, String> {
     let launchers = launchers.filter(|home| home.join("lib/modules").exists());
     let jdk = Jdk::find(named.map(|home| Path::new(OsStr::from_bytes(home))).or(launchers), &host);
     let options = jdk.and_then(|jdk| crate::configure(arguments, jdk, &host));
-    crate::start(options.map_err(|error| error.to_string())?)
+    crate::start(options.map_err(|error| error.to_string())?, None)
 }

@@ -63,10 +63,8 @@ pub(crate) unsafe fn rewrite_call(address: usize, instruction: [u8; CALL_BYTES])
     }
 }
 
-/// A jump to anywhere that changes no register.
-pub fn far_jump(target: usize) -> Vec<u8> {
-    [&[0xff, 0x25, 0, 0, 0, 0][..], &target.to_le_bytes()].concat()
-}
+/// A jump to the address that follows it, which changes no register.
+pub const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 
 /// Calls the method in `rdi` with the `rcx` words at `r10`. Eight words there must be readable.
 macro_rules! call_with_array {

@@ -86,7 +86,7 @@ pub fn reserve(bytes: usize) -> bool {
             libc::MADV_HUGEPAGE,
         )
     };
-    let jump = arch::far_jump(arch::deoptimize_on_return as *const () as usize);
+    let jump = [&arch::FAR_JUMP[..], &(arch::deoptimize_on_return as *const () as usize).to_le_bytes()].concat();
     let mut free = FreeRuns::default();
     free.give(1, granules - 1);
     // SAFETY: both mappings are new and never unmapped, and zeroes are null pointers.

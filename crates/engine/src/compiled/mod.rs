@@ -12,6 +12,7 @@ pub(crate) mod transfer;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering};
 
+use serde::{Deserialize, Serialize};
 use tenure_classfile::descriptor::Kind;
 use tenure_heap::{RootSlot, ShapeId};
 use tenure_runtime::{Class, Method, Result, Thread};
@@ -58,7 +59,7 @@ pub fn stubs() -> Stubs {
 }
 
 /// Where a value is at a site.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Location {
     /// At this offset from the frame pointer.
     Slot(i32),
@@ -83,7 +84,7 @@ pub struct Position {
 }
 
 /// The live registers of one frame.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct FrameState {
     /// An index into [`Layout::positions`].
     pub position: u32,
@@ -109,7 +110,7 @@ pub struct VirtualObject {
 }
 
 /// How the innermost frame goes on if it is deoptimised without an exception.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Resume {
     /// Its instruction starts over.
     Again,
@@ -122,7 +123,7 @@ pub enum Resume {
 }
 
 /// What an exception does when it comes out of a site's call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unwind {
     /// Discards the frame.
     Through,
@@ -132,6 +133,7 @@ pub enum Unwind {
     Deoptimize,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Site {
     /// Where the call returns to, from the start of the code.
     pub offset: u32,
@@ -159,6 +161,8 @@ pub struct Layout {
     pub constants: Vec<u64>,
     /// The offset of each [`arch::CALL_THROUGH_METHOD`] whose method is always the same.
     pub calls: Vec<(u32, &'static Method)>,
+    /// The offset of each word of the code that is an address. Only saving the code needs them.
+    pub addresses: Vec<u32>,
     /// The classes that the code refers to, where they can be unloaded. Its frames keep them loaded.
     /// An id is zero once its class has gone.
     pub classes: Vec<AtomicU32>,

@@ -403,7 +403,9 @@ impl Decoder {
             Some(Constant::Dynamic { name_and_type, .. }) => Kind::of(self.pool.name_and_type(name_and_type).1),
             _ => Kind::Reference,
         };
-        match resolve::peek_constant(self.method.class(), index) {
+        // The form must not depend on what has run, since saved code counts on its indices.
+        let is_computed = self.method.class().pool().try_dynamic(index).is_some();
+        match resolve::peek_constant(self.method.class(), index).filter(|_| !is_computed) {
             Some(Loadable::Bits(kind, bits)) if kind.slots() == 1 => {
                 self.out.push(kind.widened(), Source::Int(bits as i32))
             }

@@ -291,14 +291,14 @@ impl Emitter {
         Body {
             insts: self.insts.into(),
             registers: u32::from(self.scratch) + 1,
-            countdown: AtomicI32::new(crate::first_countdown()),
+            countdown: AtomicI32::new(crate::first_countdown(method)),
             method,
             exception_register: self.first_home,
             origins: self.origins.into(),
             catches: self.catches,
             liveness: OnceLock::new(),
             attachment: OnceLock::new(),
-            _tables: (sites, arguments, switches),
+            tables: (sites, arguments, switches),
         }
     }
 }

@@ -15,12 +15,14 @@ mod flow;
 mod functions;
 mod liveness;
 mod op;
+mod profile;
 
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use serde::{Deserialize, Serialize};
 use tenure_classfile::descriptor::Kind;
 use tenure_runtime::Method;
 use tenure_runtime::resolve::{Call, Invoke};
@@ -29,6 +31,7 @@ pub use self::functions::Function;
 pub use self::liveness::{Live, Liveness, Moment};
 pub use self::op::Op;
 use self::op::Role;
+pub use self::profile::Profile;
 
 pub type Register = u16;
 
@@ -131,7 +134,17 @@ impl Inst {
         (self.op().roles()[0] == Role::Writes).then_some(self.a)
     }
 
-    fn for_each_read(&self, mut visit: impl FnMut(Register, Kind)) {
+    /// The entry of the constant pool that the instruction names, whether or not it has been linked.
+    pub fn pool_index(&self) -> Option<u16> {
+        let op = self.op();
+        let links = matches!(op, Op::Const | Op::ConstObject | Op::InstanceOf | Op::LinkCheckCast | Op::CheckCast)
+            || (Op::LinkConst..=Op::PutVolatile).contains(&op) && op != Op::ArrayLength
+            || (Op::LinkNewArray..=Op::NewArray).contains(&op)
+            || (Op::LinkCall..=Op::NewMultiArray).contains(&op);
+        (links && self.c != 0).then_some(self.c)
+    }
+
+    pub fn for_each_read(&self, mut visit: impl FnMut(Register, Kind)) {
         for (role, register) in self.op().roles().into_iter().zip([self.a, self.b, self.c]) {
             match role {
                 Role::Reads(kind) => visit(register, kind),
@@ -272,7 +285,7 @@ pub struct Catch {
 }
 
 /// What has gone wrong at an instruction, and should not be assumed away again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(u8)]
 pub enum Mishap {
     /// An exception was thrown by it or passed through it.
@@ -321,7 +334,7 @@ pub struct Body {
     liveness: OnceLock<Liveness>,
     /// What the compiler keeps about the method.
     pub attachment: OnceLock<Box<dyn std::any::Any + Send + Sync>>,
-    _tables: Tables,
+    tables: Tables,
 }
 
 /// What a body's instructions point to.

@@ -1,10 +1,11 @@
 //! Resolves what an instruction names, and rewrites it into the form that needs no look-up.
 
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tenure_classfile::descriptor::Kind;
 use tenure_runtime::resolve::{self, Call, Dispatch, FieldUse, Loadable};
-use tenure_runtime::{Field, Result, Thread, known};
+use tenure_runtime::{Class, Field, Result, Thread, known};
 
 use crate::form::{Inst, Op};
 use crate::frame::Frame;
@@ -34,13 +35,18 @@ pub(super) fn link(thread: &mut Thread, frame: Frame) -> Result<()> {
             (Op::New, address(named))
         }
         Op::LinkNewArray => (Op::NewArray, address(resolve::class(thread, class, inst.c)?.array_class(thread)?)),
-        Op::LinkCheckCast => (Op::CheckCast, resolve::class(thread, class, inst.c)?.id.get().into()),
-        Op::LinkInstanceOf => (Op::InstanceOf, resolve::class(thread, class, inst.c)?.id.get().into()),
+        Op::LinkCheckCast => (Op::CheckCast, type_test(inst, resolve::class(thread, class, inst.c)?)),
+        Op::LinkInstanceOf => (Op::InstanceOf, type_test(inst, resolve::class(thread, class, inst.c)?)),
         Op::LinkCall => (link_call(thread, frame, inst)?, inst.payload()),
         _ => return Ok(()),
     };
     inst.rewrite(linked, payload);
     Ok(())
+}
+
+/// Compiled code may have begun the profile.
+fn type_test(inst: &Inst, class: &Class) -> u64 {
+    u64::from(inst.seen_class().load(Relaxed)) << 32 | u64::from(class.id.get())
 }
 
 fn field_use(op: Op) -> FieldUse {

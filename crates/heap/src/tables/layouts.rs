@@ -258,6 +258,8 @@ pub struct Registry {
     layouts: Layouts,
     highest: u32,
     free: Vec<ShapeId>,
+    /// Given only to who asks for them.
+    reserved: BTreeSet<ShapeId>,
     mortal: BTreeSet<ShapeId>,
     /// Unloaded, but perhaps still in the headers of dead objects.
     unloaded: Vec<ShapeId>,
@@ -270,15 +272,32 @@ impl Registry {
             layouts,
             highest: 0,
             free: Vec::new(),
+            reserved: BTreeSet::new(),
             mortal: BTreeSet::new(),
             unloaded: Vec::new(),
             pins: HashMap::new(),
         }
     }
 
-    pub fn define(&mut self, shape: Shape<'_>, permanent: bool, encoding: Encoding) -> Option<ShapeId> {
+    pub fn reserve(&mut self, ids: impl Iterator<Item = ShapeId>) {
+        assert_eq!(self.highest, 0, "ids are reserved before any is used");
+        self.reserved = ids.collect();
+        self.highest = self.reserved.last().map_or(0, |id| id.get());
+        self.free = (1..self.highest).rev().filter_map(ShapeId::new).filter(|id| !self.reserved.contains(id)).collect();
+    }
+
+    pub fn define(
+        &mut self,
+        wanted: Option<ShapeId>,
+        shape: Shape<'_>,
+        permanent: bool,
+        encoding: Encoding,
+    ) -> Option<ShapeId> {
         let layout = Layout::new(shape, encoding);
-        let id = self.free.pop().or_else(|| ShapeId::new(self.highest + 1))?;
+        let id = wanted
+            .filter(|id| self.reserved.remove(id))
+            .or_else(|| self.free.pop())
+            .or_else(|| ShapeId::new(self.highest + 1))?;
         self.highest = self.highest.max(id.get());
         self.layouts.replace(id, layout);
         if !permanent {

@@ -25,16 +25,18 @@ members! {
     }
 }
 
+pub(crate) fn has_security_manager(thread: &mut Thread) -> bool {
+    let system = System::get(thread).expect("the class is loaded before any Java runs");
+    system.security_manager.is_some_and(|field| thread.scope(|it| it.load(system.class.mirror(), field).is_some()))
+}
+
 /// Asks the loader of `accessor`, if there is a security manager.
 pub(crate) fn check_package_access(thread: &mut Thread, accessor: &'static Class, class: &'static Class) -> Result<()> {
     check_domain(thread, accessor.loader, accessor, class)
 }
 
 fn check_domain(thread: &mut Thread, loader: &Loader, accessor: &'static Class, class: &'static Class) -> Result<()> {
-    let system = System::get(thread)?;
-    if system.security_manager.and_then(|field| thread.load(system.class.mirror(), field)).is_none()
-        || class.element().is_primitive()
-    {
+    if !has_security_manager(thread) || class.element().is_primitive() {
         return Ok(());
     }
     let (Some(loader), Some(domain)) = (loader.object(thread), protection_domain(thread, accessor)) else {

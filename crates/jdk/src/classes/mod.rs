@@ -3,11 +3,12 @@
 mod assertions;
 mod loading;
 mod nesting;
+pub(crate) mod provenance;
 
 use tenure_classfile::{Attributes, ConstantPool};
 use tenure_runtime::{Class, Handle, Result, Thread, known};
 
-pub(crate) use self::loading::check_package_access;
+pub(crate) use self::loading::{check_package_access, has_security_manager};
 use crate::reflect::{optional_bytes, optional_name};
 
 fn attribute<T>(

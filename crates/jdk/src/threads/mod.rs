@@ -156,6 +156,7 @@ fn make_object(thread: &mut Thread, name: Option<Handle>, group: Handle) -> Resu
 }
 
 fn become_current(thread: &Thread, object: Handle) {
+    thread.restart_hashes();
     thread.carrier.set(Some(thread.get(object).raw()));
     thread.object.set(thread.carrier.get());
 }

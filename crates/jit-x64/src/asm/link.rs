@@ -38,10 +38,13 @@ pub struct Assembler {
     labels: Vec<(u32, u32)>,
     /// Where control may arrive other than by a jump.
     entries: Vec<Label>,
+    addresses: Vec<Label>,
 }
 
 pub struct Linked {
     pub bytes: Vec<u8>,
+    /// Where each word is that was written by [`Assembler::address`].
+    pub addresses: Vec<u32>,
     offsets: Vec<u32>,
 }
 
@@ -95,6 +98,13 @@ impl Assembler {
     pub fn mark(&mut self) -> Label {
         self.labels.push((self.pieces.len() as u32, self.bytes.len() as u32 - self.start));
         Label(self.labels.len() as u32 - 1)
+    }
+
+    /// A word that another run would have to change.
+    pub fn address(&mut self, address: usize) {
+        let place = self.mark();
+        self.addresses.push(place);
+        self.bytes.extend(address.to_le_bytes());
     }
 
     /// Control can arrive at the label from outside the code.
@@ -224,6 +234,7 @@ impl Assembler {
             }
         }
         let offset = |&(piece, within): &(u32, u32)| starts.get(piece as usize).map_or(0, |start| start + within);
-        Linked { bytes, offsets: self.labels.iter().map(offset).collect() }
+        let offsets: Vec<u32> = self.labels.iter().map(offset).collect();
+        Linked { bytes, addresses: self.addresses.iter().map(|label| offsets[label.0 as usize]).collect(), offsets }
     }
 }

@@ -336,6 +336,12 @@ impl Assembler {
         self.raw(&value.to_le_bytes()[..if is_wide { 8 } else { 4 }]);
     }
 
+    /// It leaves the flags alone.
+    pub fn load_address(&mut self, to: Reg, address: usize) {
+        self.raw(&[0x48 | to.high(), 0xb8 | to.low()]);
+        self.address(address);
+    }
+
     pub fn alu(&mut self, op: Alu, size: Size, to: Reg, from: impl Into<Operand>) {
         self.encode(size, 0, &[(op as u8) << 3 | 3], to, from.into());
     }

@@ -27,7 +27,8 @@ pub fn clobbers_registers(op: Op) -> bool {
 #[derive(Clone, Copy)]
 pub enum Argument {
     Register(Reg),
-    Word(usize),
+    Number(i32),
+    Method(&'static Method),
 }
 
 fn helper_argument(index: usize) -> Mem {
@@ -142,7 +143,7 @@ impl Generator<'_> {
     }
 
     fn call_stub(&mut self, stub: usize, helper: Routine) {
-        self.asm.load_immediate(SCRATCH, helper.0 as i64);
+        self.asm.load_address(SCRATCH, helper.0);
         let stub = self.trampoline(stub);
         self.asm.call(stub);
     }
@@ -167,7 +168,7 @@ impl Generator<'_> {
             node.inputs.iter().enumerate().filter(|(_, input)| self.graph[**input].kind == Kind::Reference);
         let roots: Vec<_> = references.map(|(index, _)| Location::Slot(word(index).displacement)).collect();
         self.asm.op(Size::Qword, LEA, RAX, first);
-        self.pass_to_helper(&[Argument::Word(std::ptr::from_ref(method).expose_provenance()), Argument::Register(RAX)]);
+        self.pass_to_helper(&[Argument::Method(method), Argument::Register(RAX)]);
         self.call_stub(compiled::stubs().call_runtime_bare, Routine::of(helpers::call_native));
         self.site(node, Resume::WithReply, false, &roots);
         self.load_reply(RAX);
@@ -178,11 +179,9 @@ impl Generator<'_> {
         for (index, &argument) in arguments.iter().enumerate() {
             match argument {
                 Argument::Register(register) => self.asm.store(Size::Qword, helper_argument(index), register),
-                Argument::Word(word) if let Ok(small) = i32::try_from(word) => {
-                    self.asm.store_immediate(Size::Qword, helper_argument(index), small);
-                }
-                Argument::Word(word) => {
-                    self.asm.load_immediate(SCRATCH, word as i64);
+                Argument::Number(number) => self.asm.store_immediate(Size::Qword, helper_argument(index), number),
+                Argument::Method(method) => {
+                    self.asm.load_address(SCRATCH, std::ptr::from_ref(method).expose_provenance());
                     self.asm.store(Size::Qword, helper_argument(index), SCRATCH);
                 }
             }
@@ -219,20 +218,17 @@ impl Generator<'_> {
 
     fn call_c(&mut self, function: usize) {
         self.registers.needs_frame = true;
-        self.asm.load_immediate(RAX, function as i64);
+        self.asm.load_address(RAX, function);
         self.asm.call_indirect(RAX);
     }
 
     /// For a slow path: calls a C function with `first` and the scratch register, where it leaves the result.
-    pub(super) fn call_c_preserving(&mut self, function: *const (), first: Argument) {
+    pub(super) fn call_c_preserving(&mut self, function: *const (), first: Reg) {
         let saved = (self.registers.current.occupied | self.registers.locked) & (GENERAL | VECTOR) & !PRESERVED_BY_C;
         let bytes = (8 * saved.count_ones()).next_multiple_of(16) as i32;
         self.asm.alu_immediate(Alu::Sub, Size::Qword, RSP, bytes);
         (0..).zip(each(saved)).for_each(|(index, register)| self.asm.store(Size::Qword, RSP.at(8 * index), register));
-        match first {
-            Argument::Register(register) => self.asm.load(Size::Qword, RDI, register),
-            Argument::Word(word) => self.asm.load_immediate(RDI, word as i64),
-        }
+        self.asm.load(Size::Qword, RDI, first);
         self.asm.load(Size::Qword, RSI, SCRATCH);
         self.call_c(function.expose_provenance());
         self.asm.load(Size::Dword, SCRATCH, RAX);

@@ -9,7 +9,6 @@ use tenure_runtime::class::SubtypeTest;
 use tenure_runtime::class::rows::{InterfaceEntry, NO_CLASS, Row};
 use tenure_runtime::{Class, class::rows};
 
-use super::calls::Argument;
 use super::registers::{VECTOR, bank_of};
 use super::{DATA, Generator, context_field};
 use crate::asm::*;
@@ -227,7 +226,7 @@ impl Generator<'_> {
                 self.out_of_line(search, fails, |this| {
                     this.asm.load(Size::Dword, class, SCRATCH);
                     this.asm.load_immediate(SCRATCH, id.into());
-                    this.call_c_preserving(tenure_jit::leaves::is_subtype as _, Argument::Register(class));
+                    this.call_c_preserving(tenure_jit::leaves::is_subtype as _, class);
                     this.asm.op(Size::Dword, TEST, SCRATCH, SCRATCH);
                     this.asm.jump_if(Cc::NOT_EQUAL, passes);
                 });

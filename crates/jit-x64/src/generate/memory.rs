@@ -10,7 +10,6 @@ use tenure_heap::header::ARRAY_LENGTH_OFFSET;
 use tenure_jit::helpers;
 use tenure_jit::ir::{Access, Node, Op, Value};
 
-use super::calls::Argument;
 use super::{Generator, context_field, thread_field};
 use crate::asm::*;
 
@@ -105,7 +104,7 @@ impl Generator<'_> {
             load(this);
             this.asm.op(Size::Dword, TEST, SCRATCH, SCRATCH);
             this.asm.jump_if(Cc::EQUAL, done);
-            this.call_c_preserving(helpers::remember as _, Argument::Register(THREAD));
+            this.call_c_preserving(helpers::remember as _, THREAD);
         });
     }
 
@@ -151,7 +150,7 @@ impl Generator<'_> {
     }
 
     pub(super) fn count(&mut self, address: usize, kind: Kind) {
-        self.asm.load_immediate(SCRATCH, address as i64);
+        self.asm.load_address(SCRATCH, address);
         if kind != Kind::Char {
             return self.asm.alu_immediate(Alu::Add, stored_size(kind), SCRATCH.at(0), 1);
         }
@@ -165,7 +164,7 @@ impl Generator<'_> {
     pub(super) fn note_receiver(&mut self, address: usize, node: &Node) {
         let (class, left, [other, next, take, found]) = (self.read(node.inputs[0]), self.temporary(), self.labels());
         let to_count = offset_of!(Receivers, counts) as i32 - offset_of!(Receivers, classes) as i32;
-        self.asm.load_immediate(SCRATCH, (address + offset_of!(Receivers, classes)) as i64);
+        self.asm.load_address(SCRATCH, address + offset_of!(Receivers, classes));
         self.asm.alu(Alu::Cmp, Size::Dword, class, SCRATCH.at(0));
         self.asm.jump_if(Cc::NOT_EQUAL, other);
         self.asm.bind(found);
@@ -189,7 +188,7 @@ impl Generator<'_> {
         self.asm.op(Size::Qword, TEST, object, object);
         self.asm.jump_if(Cc::EQUAL, done);
         self.load_class_id(class, object);
-        self.asm.load_immediate(SCRATCH, address as i64);
+        self.asm.load_address(SCRATCH, address);
         self.asm.alu(Alu::Cmp, Size::Dword, class, SCRATCH.at(0));
         self.asm.jump_if(Cc::NOT_EQUAL, differs);
         self.asm.bind(done);

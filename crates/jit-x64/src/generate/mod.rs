@@ -226,7 +226,14 @@ impl Generator<'_> {
                 self.returns.push(self.section_of(self.block));
             }
             Op::Unreachable => self.asm.raw(&[0x0f, 0x0b]),
-            Op::Const(_) | Op::Object(_) | Op::Thread | Op::Virtual | Op::Replaced | Op::Phi | Op::Checkpoint => {
+            Op::Const(_)
+            | Op::Object(_)
+            | Op::Address(_)
+            | Op::Thread
+            | Op::Virtual
+            | Op::Replaced
+            | Op::Phi
+            | Op::Checkpoint => {
                 unreachable!("{:?} is not in a block", node.op)
             }
         }
@@ -268,7 +275,7 @@ impl Generator<'_> {
                 self.asm.jump_if(Cc::NOT_EQUAL, detour);
             }
             if job.profiles {
-                self.asm.load_immediate(SCRATCH, job.body.countdown.as_ptr().expose_provenance() as i64);
+                self.asm.load_address(SCRATCH, job.body.countdown.as_ptr().expose_provenance());
                 self.asm.alu_immediate(Alu::Sub, Size::Dword, SCRATCH.at(0), 1);
                 self.asm.jump_if(Cc::SIGN, detour);
             }
@@ -292,7 +299,8 @@ impl Generator<'_> {
         self.asm.switch_to(DATA);
         for (target, label) in self.trampolines {
             self.asm.bind(label);
-            self.asm.raw(&tenure_engine::arch::far_jump(target));
+            self.asm.raw(&tenure_engine::arch::FAR_JUMP);
+            self.asm.address(target);
         }
         for (bits, label) in self.constants {
             self.asm.align(16);
@@ -306,7 +314,7 @@ impl Generator<'_> {
             site.unwind = pending.landing.map_or(site.unwind, |landing| Unwind::Land(linked.offset(landing)));
         }
         let calls = self.known_calls.into_iter().map(|(place, method)| (linked.offset(place), method)).collect();
-        (linked.bytes, Layout { calls, ..self.sites.finish() })
+        (linked.bytes, Layout { calls, addresses: linked.addresses, ..self.sites.finish() })
     }
 }
 

@@ -74,7 +74,7 @@ impl Generator<'_> {
 
     fn claim_memory(&mut self, object: Reg, class: &'static Class, Sizing { fixed, length, id }: Sizing, node: &Node) {
         let (encoding, element) = (self.barriers.encoding, class.component().map_or(0, |it| it.kind().size()));
-        let id = id.map_or(Argument::Word(class.id.index()), Argument::Register);
+        let id = id.map_or(Argument::Number(class.id.get() as i32), Argument::Register);
         let ([full, done], top) = (self.labels(), thread_field(Mutator::TOP_OFFSET));
         self.asm.load(Size::Qword, object, top);
         if let Some(length) = length {
@@ -104,7 +104,7 @@ impl Generator<'_> {
         fixed.inspect(|&length| self.asm.store_immediate(Size::Dword, object.at(ARRAY_LENGTH_OFFSET as i32), length));
         self.asm.bind(done);
         self.out_of_line(full, done, |this| {
-            match length.map(Argument::Register).or(fixed.map(|it| Argument::Word(it as usize))) {
+            match length.map(Argument::Register).or(fixed.map(|it| Argument::Number(it))) {
                 Some(length) => this.call_helper(helpers::new_array, &[id, length], node, Resume::Again),
                 None => this.call_helper(helpers::new_instance, &[id], node, Resume::Again),
             }
@@ -203,8 +203,7 @@ impl Generator<'_> {
         self.asm.jump_if(Cc::EQUAL, slow);
         self.asm.bind(done);
         self.out_of_line(slow, done, |this| {
-            let arguments =
-                [Argument::Register(class), Argument::Word(std::ptr::from_ref(resolved).expose_provenance())];
+            let arguments = [Argument::Register(class), Argument::Method(resolved)];
             this.call_helper(helpers::select, &arguments, node, Resume::Again);
             this.load_reply(method);
         });

@@ -277,9 +277,10 @@ impl Generator<'_> {
                 self.asm.load_immediate(to, if size == Size::Dword { (bits as u32).into() } else { bits })
             }
             (Op::Object(slot), _) => {
-                self.asm.load_immediate(to, slot.address() as i64);
+                self.asm.load_address(to, slot.address());
                 self.asm.load(size, to, to.at(0));
             }
+            (Op::Address(address), _) => self.asm.load_address(to, address.get()),
             (Op::Thread, _) => self.asm.load(size, to, THREAD),
             (_, Some(from)) if from == to => {}
             (_, Some(from)) => self.asm.load(size, to, from),

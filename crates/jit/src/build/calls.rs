@@ -8,14 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use smallvec::SmallVec;
 use tenure_classfile::descriptor::{self, Kind};
 use tenure_engine::form::{CallSite, Inst, Moment, Op as Bytecode, Receivers};
-use tenure_engine::interpreter::calls::member_target;
 use tenure_runtime::class::rows::Row;
 use tenure_runtime::known::Reference;
 use tenure_runtime::resolve::{self, Call, Dispatch};
 use tenure_runtime::{Class, Intrinsic, Method, known};
 
 use super::{Builder, Exits};
-use crate::ir::{Access, Alias, Effects, Inputs, Node, Null, Op, Relation, Value};
+use crate::ir::{Access, Address, Alias, Effects, Inputs, Node, Null, Op, Relation, Value};
 use crate::leaves;
 use crate::simplify::Question;
 
@@ -205,7 +204,7 @@ impl Builder<'_, '_> {
         }
         self.intrinsic(method, arguments, exits)?;
         self.inline(method, arguments, exits)?;
-        let target = self.address_of(method);
+        let target = self.address(Address::Method(method));
         self.call_address(target, method, arguments, exits)
     }
 
@@ -218,7 +217,8 @@ impl Builder<'_, '_> {
         exits: &mut Exits,
     ) -> Option<()> {
         let inputs: Inputs = std::iter::once(target).chain(arguments.iter().copied()).collect();
-        self.finish_with(Op::Call(self.ssa.graph.bits(target).map(|_| like)), like, &inputs, exits)
+        let is_known = matches!(self.ssa.graph[target].op, Op::Address(_));
+        self.finish_with(Op::Call(is_known.then_some(like)), like, &inputs, exits)
     }
 
     fn call_native(&mut self, arguments: &[Value], exits: &mut Exits) -> Option<()> {
@@ -265,8 +265,7 @@ impl Builder<'_, '_> {
         }
         let selects = matches!(primitive, Intrinsic::LinkToVirtual | Intrinsic::LinkToInterface);
         if let Op::Object(slot) = self.ssa.graph[member].op
-            && self.ssa.world.class_of(slot) == known().member_name.class
-            && let Some(target) = member_target(self.ssa.world.thread, self.ssa.world.object(slot))
+            && let Some(target) = self.ssa.world.member_target(slot)
             // Code that a failing guard makes unreachable may call a handle of another type.
             && target.result.widened() == like.result.widened()
             && target.argument_kinds().map(Kind::widened).eq(arguments.iter().map(|&it| self.ssa.graph[it].kind))

@@ -8,7 +8,7 @@ use tenure_engine::form::{Case, Inst, Mishap, Moment, Switch};
 
 use super::Builder;
 use crate::helpers;
-use crate::ir::{Access, Alias, Binary, BlockId, Effects, Node, Op, Relation, Routine, Value};
+use crate::ir::{Access, Address, Alias, Binary, BlockId, Effects, Node, Op, Relation, Routine, Value};
 use crate::simplify::Question;
 
 /// The chance of a path that is there only for correctness.
@@ -122,8 +122,8 @@ impl Builder<'_, '_> {
         self.compare_with(object, Relation::NOT_EQUAL, 0)
     }
 
-    pub(super) fn address_of<T>(&mut self, target: &T) -> Value {
-        self.ssa.graph.constant(Kind::Long, std::ptr::from_ref(target).expose_provenance() as i64)
+    pub(super) fn address(&mut self, address: Address) -> Value {
+        self.ssa.graph.floating(Op::Address(address), Kind::Long)
     }
 
     pub(super) fn load(&mut self, base: Value, access: Access) -> Value {
@@ -173,7 +173,8 @@ impl Builder<'_, '_> {
         if !self.job.profiles {
             return Some(());
         }
-        let (counter, access) = (self.address_of(inst.iterations()), Access::raw(Kind::Int, 0, Alias::PRIVATE));
+        let (counter, access) =
+            (self.address(Address::of(inst.iterations())), Access::raw(Kind::Int, 0, Alias::PRIVATE));
         let (earlier, zero) = (self.load(counter, access), self.ssa.graph.int(0));
         let iterations = self.ssa.binary_with(Binary::Add, earlier, 1);
         self.ssa.op(Op::Store(access), Kind::Void, &[counter, zero, iterations]);
@@ -181,7 +182,7 @@ impl Builder<'_, '_> {
             self.ssa.binary_with(Binary::And, iterations, i64::from(tenure_engine::interpreter::LOOP_PERIOD) - 1);
         let is_due = self.compare_with(phase, Relation::EQUAL, 0);
         self.when(is_due, RARELY, |this| {
-            let arguments = [this.address_of(this.scope.body), this.ssa.graph.int(this.scope.index as i32)];
+            let arguments = [this.address(Address::of(this.scope.body)), this.ssa.graph.int(this.scope.index as i32)];
             this.with_state(Op::Prepare(Routine::of(helpers::loop_is_hot)), Kind::Void, &arguments, Moment::Before);
             Some(())
         })

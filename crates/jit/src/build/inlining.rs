@@ -90,6 +90,9 @@ impl Builder<'_, '_> {
             return Some(());
         };
         self.ssa.world.keep(method.class());
+        if self.job.speculates {
+            Record::of(body).restore_profile(body);
+        }
         let (entries, callee) = (self.frequency(), Scope::new(body, arguments, Some(self.state(Moment::During))));
         self.outer.push(std::mem::replace(&mut self.scope, callee));
         self.parse(0);

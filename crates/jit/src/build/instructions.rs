@@ -9,6 +9,7 @@ use super::Builder;
 use super::exceptions::Failure;
 use crate::ir::{Binary, Effects, Op, Relation, Unary, Value};
 use crate::leaves;
+use crate::saved::Event;
 use crate::simplify::Question;
 
 fn binary_of(op: B) -> Option<Binary> {
@@ -42,6 +43,7 @@ fn relation_of(op: B) -> Relation {
 impl Builder<'_, '_> {
     pub(super) fn instruction(&mut self) -> Option<()> {
         let inst = &self.scope.body.insts[self.scope.index as usize];
+        self.ssa.world.journal.note(Event::Compiled(self.scope.body, self.scope.index));
         // Another thread may link the instruction at any time, so its operation is read once.
         let op = inst.op();
         match op {

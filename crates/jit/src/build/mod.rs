@@ -119,6 +119,9 @@ pub fn build(job: &Job, backend: &dyn Backend, world: &mut World<'_>) -> Option<
     if job.body.registers as usize * job.body.insts.len() > LARGEST_AREA {
         return None;
     }
+    if job.speculates {
+        Record::of(job.body).restore_profile(job.body);
+    }
     let mut graph = Graph::default();
     graph.new_block(1.0);
     graph.has_receiver = job.entry.is_none() && !job.body.method.is_static();

@@ -13,7 +13,7 @@ use tenure_runtime::{Class, Field, known};
 use super::Builder;
 use super::control::RARELY;
 use super::exceptions::Failure;
-use crate::ir::{Access, Alias, Binary, Effects, Node, Null, Op, Relation, Routine, Value};
+use crate::ir::{Access, Address, Alias, Binary, Effects, Node, Null, Op, Relation, Routine, Value};
 use crate::simplify::Question;
 use crate::{helpers, leaves};
 
@@ -29,10 +29,10 @@ impl Builder<'_, '_> {
     pub(super) fn initialize(&mut self, class: &'static Class) -> Option<()> {
         let method = self.scope.body.method;
         match class.state() {
-            State::Initialized => Some(()),
+            _ if self.ssa.world.is_initialized(class) => Some(()),
             _ if method.is_static() && method.class() == class => Some(()),
-            State::Initializing | State::Failed => {
-                let address = self.address_of(class);
+            State::Initializing | State::Failed | State::Initialized => {
+                let address = self.address(Address::Class(class));
                 let state = self.load(address, Access::raw(Kind::Byte, offset_of!(Class, state), Alias::PRIVATE));
                 let is_pending = self.compare_with(state, Relation::NOT_EQUAL, State::Initialized as i64);
                 self.when(is_pending, RARELY, |this| {
@@ -123,7 +123,7 @@ impl Builder<'_, '_> {
             // `bastore` also stores into arrays of `boolean`.
             Kind::Byte if !matches!(self.ssa.known(value).bounds(), (0.., ..=1)) => {
                 let class = self.ssa.op(Op::ClassId, Kind::Int, &[array]);
-                let booleans = self.ssa.graph.int(known().array_of(Kind::Boolean).id.get() as i32);
+                let booleans = self.ssa.class_id(known().array_of(Kind::Boolean));
                 let (one, all) = (self.ssa.graph.int(1), self.ssa.graph.int(-1));
                 let mask = self.ssa.op(Op::Select(Relation::EQUAL), Kind::Int, &[class, booleans, one, all]);
                 value = self.ssa.binary(Binary::And, value, mask);
@@ -167,7 +167,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn row_field(&mut self, class: Value, kind: Kind, offset: usize) -> Value {
-        let rows = self.ssa.graph.constant(Kind::Long, rows::base().expose_provenance() as i64);
+        let rows = self.address(Address::of(rows::base()));
         let place = self.ssa.binary_with(Binary::Mul, class, size_of::<Row>() as i64);
         self.ssa.op(Op::Load(Access::raw(kind, offset, Alias::IMMUTABLE)), kind, &[rows, place])
     }
@@ -204,8 +204,7 @@ impl Builder<'_, '_> {
             self.guard(is_null, None).map(|()| known().object)
         })?;
         let question = Question::instance(object, class, null);
-        let is_linked = matches!(inst.op(), Bytecode::CheckCast | Bytecode::InstanceOf);
-        if is_linked && class.subtype_test() != SubtypeTest::Exact && self.ssa.decide(question).is_err() {
+        if class.subtype_test() != SubtypeTest::Exact && self.ssa.decide(question).is_err() {
             self.guess_class(inst, object, |seen| seen.is_subtype_of(class))?;
         }
         Some((question, class))
@@ -213,7 +212,7 @@ impl Builder<'_, '_> {
 
     pub(super) fn cast(&mut self, inst: &'static Inst) -> Option<()> {
         let (question, class) = self.type_test(inst, Null::Passes)?;
-        let arguments = [self.get(inst.b), self.address_of(class)];
+        let arguments = [self.get(inst.b), self.address(Address::Class(class))];
         self.check(question, Failure::CAST, &arguments)
     }
 
@@ -267,7 +266,7 @@ impl Builder<'_, '_> {
             let index = self.ssa.graph.int(index);
             self.store(Access::element(Kind::Int), array, index, self.get(length.register));
         }
-        let (arguments, state) = ([self.address_of(class), array], self.state(Moment::During));
+        let (arguments, state) = ([self.address(Address::Class(class)), array], self.state(Moment::During));
         let node = Node::new(Op::Perform(Routine::of(helpers::new_multi_array)), Kind::Reference, &arguments);
         Some(self.attempt(Node { declared: Some(class), ..node.with_state(state) }))
     }

@@ -15,6 +15,8 @@ pub enum Op {
     Const(i64),
     /// The object in a root, which always holds the same one.
     Object(RootSlot),
+    /// Never a [`Op::Const`], so that it can be found in the code and changed for another run.
+    Address(Address),
     /// The address of the running thread.
     Thread,
     /// Stands, in frame states, for an allocation that has been taken apart.
@@ -119,7 +121,7 @@ pub enum Op {
 impl Op {
     /// Whether it has no place in a block, and costs nothing to keep.
     pub fn is_floating(self) -> bool {
-        matches!(self, Op::Const(_) | Op::Object(_) | Op::Thread | Op::Virtual)
+        matches!(self, Op::Const(_) | Op::Object(_) | Op::Address(_) | Op::Thread | Op::Virtual)
     }
 
     /// Whether its result depends on its inputs alone, and it does nothing else.
@@ -384,6 +386,28 @@ impl Hash for FieldRef {
 impl fmt::Debug for FieldRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self.0, f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Address {
+    Class(&'static Class),
+    Method(&'static Method),
+    /// In the executable, or in a body that the code runs.
+    Other(usize),
+}
+
+impl Address {
+    pub fn of<T>(target: *const T) -> Address {
+        Address::Other(target.expose_provenance())
+    }
+
+    pub fn get(self) -> usize {
+        match self {
+            Address::Class(class) => std::ptr::from_ref(class).expose_provenance(),
+            Address::Method(method) => std::ptr::from_ref(method).expose_provenance(),
+            Address::Other(address) => address,
+        }
     }
 }
 

@@ -106,7 +106,7 @@ impl Simplifier<'_, '_> {
             }
             (Op::Mirror, Op::Mirror) => Question::compare(node.inputs[0], relation, self.graph[right].inputs[0]),
             (Op::Mirror, Op::Object(slot)) if let Some(class) = self.world.mirrored_class(slot) => {
-                Question::compare(node.inputs[0], relation, self.graph.int(class.id.get() as i32))
+                Question::compare(node.inputs[0], relation, self.class_id(class))
             }
             (Op::ClassId, Op::Const(id)) if is_equality(relation) => {
                 let exactly =
@@ -135,9 +135,7 @@ impl Simplifier<'_, '_> {
             _ if is_float(kind) => return recalled,
             _ if left == right => Relation::EQUAL,
             (Op::Const(one), Op::Const(other)) => Relation::between(one, other),
-            (Op::Object(one), Op::Object(other)) if self.world.object(one) == self.world.object(other) => {
-                Relation::EQUAL
-            }
+            (Op::Object(one), Op::Object(other)) if self.world.is_same(one, other) => Relation::EQUAL,
             (Op::Object(_) | Op::New(_), Op::Object(_) | Op::New(_)) => Relation::NOT_EQUAL,
             (_, Op::Const(_)) if self.known(left).is_non_null => Relation::NOT_EQUAL,
             (Op::Const(_), _) if self.known(right).is_non_null => Relation::NOT_EQUAL,

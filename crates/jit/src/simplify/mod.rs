@@ -17,6 +17,7 @@ use self::facts::Facts;
 pub use self::facts::Known;
 use crate::ir::{Access, Alias, Binary, BlockId, Condition, Effects, Graph, Node, Op, Order, Unary, Value};
 use crate::passes::loops::Counter;
+use crate::saved::Event;
 use crate::world::World;
 
 /// A number for each [`Alias`], which changes whenever that memory may have.
@@ -113,6 +114,11 @@ impl<'a, 'w> Simplifier<'a, 'w> {
         self.op(Op::Unary(op), kind, &[input])
     }
 
+    pub fn class_id(&mut self, class: &'static Class) -> Value {
+        self.world.journal.note(Event::Numbered(class));
+        self.graph.int(class.id.get() as i32)
+    }
+
     pub fn mirror(&mut self, class: &Class) -> Value {
         self.graph.floating(Op::Object(class.mirror_slot()), Kind::Reference)
     }
@@ -123,7 +129,7 @@ impl<'a, 'w> Simplifier<'a, 'w> {
             Op::Binary(op) => self.fold_binary(op, node),
             Op::Unary(op) => self.fold_unary(op, node.kind, node.inputs[0]),
             Op::Test(_) | Op::Guard(..) | Op::Select(_) => self.fold_conditional(node),
-            Op::ClassId => self.known(node.inputs[0]).exact_class().map(|class| self.graph.int(class.id.get() as i32)),
+            Op::ClassId => self.known(node.inputs[0]).exact_class().map(|class| self.class_id(class)),
             Op::Mirror => {
                 self.graph.bits(node.inputs[0]).map(|id| self.mirror(tenure_engine::class_with_id(id as u32)))
             }
@@ -186,7 +192,7 @@ impl<'a, 'w> Simplifier<'a, 'w> {
         match self.graph[array].op {
             Op::NewArray(_) | Op::NewReferenceArray => Some(self.graph[array].inputs[0]),
             Op::Object(slot) if self.world.class_of(slot).is_array() => {
-                Some(self.graph.int(self.world.object(slot).array_length() as i32))
+                Some(self.graph.int(self.world.length(slot) as i32))
             }
             _ => None,
         }

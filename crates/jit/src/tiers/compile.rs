@@ -11,10 +11,12 @@ use tenure_engine::compiled::cache::{self, Refusal};
 use tenure_engine::compiled::{Code, Layout, Position, links};
 use tenure_engine::form::Body;
 use tenure_runtime::containment::contain;
+use tenure_runtime::history::History;
 use tenure_runtime::{Thread, vm};
 
 use super::{HOT_CALLS, Record, Request, Tier, Tiers};
 use crate::ir::{Graph, Order};
+use crate::saved::{self, Journal};
 use crate::world::World;
 use crate::{Job, build, passes};
 
@@ -23,7 +25,7 @@ const STALE_PART: usize = 3;
 const LEAST_STALE_BYTES: usize = 4 << 20;
 
 /// Why a compilation has left no code.
-enum Failure {
+pub(super) enum Failure {
     /// A class that was loaded meanwhile has broken an assumption.
     Outdated,
     CacheFull,
@@ -74,11 +76,15 @@ impl Tiers {
         thread.scope(|thread| {
             let mut world = World::new(thread, &self.shared);
             world.keep(job.body.method.class());
+            let is_known = job.body.method.class().identity.is_some_and(|it| it.is_public || job.optimizes);
+            if self.saves && is_known && vm().history.as_ref().is_some_and(History::has_room) {
+                world.journal = Journal::open();
+            }
             match self
                 .translate(number, &job, &mut world)
                 .and_then(|made| self.install(request, job.profiles, made, world))
             {
-                Ok(code) => self.announce(number, &job, code, started),
+                Ok(code) => self.announce(Some(number), &job, code, started),
                 Err(Failure::Outdated) => job.body.countdown.store(0, Relaxed),
                 Err(Failure::CacheFull) => self.sweep(thread, true),
                 Err(Failure::Hopeless(reason)) => {
@@ -111,18 +117,21 @@ impl Tiers {
         if is_traced {
             print(format_args!("code: {}", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>()));
         }
-        layout.classes = world.classes.iter().map(|class| class.id.get().into()).collect();
+        let _not_every_code_can_be_saved =
+            attempt(|| saved::write(job, &*self.backend, world, &graph, (&bytes, &layout)));
+        layout.addresses = Vec::new();
         Ok((bytes, layout))
     }
 
-    fn install(
+    pub(super) fn install(
         &self,
         request: Request,
         profiles: bool,
-        (bytes, layout): (Vec<u8>, Layout),
+        (bytes, mut layout): (Vec<u8>, Layout),
         world: World<'_>,
     ) -> Result<&'static Code, Failure> {
         let Request { body, entry, tier } = request;
+        layout.classes = world.classes.iter().map(|class| class.id.get().into()).collect();
         // A class joins the hierarchy before it asks the registry, so one of the two sees the other.
         let mut registry = self.registry.lock();
         if !world.assumptions.iter().all(|assumption| assumption.holds()) {
@@ -152,16 +161,22 @@ impl Tiers {
         Ok(code)
     }
 
-    fn announce(&self, number: u64, job: &Job, code: &Code, started: Instant) {
+    /// Code from an earlier run has no number.
+    pub(super) fn announce(&self, number: Option<u64>, job: &Job, code: &Code, started: Instant) {
+        let flags = &vm().options.flags;
+        if !flags.print_compilation && !flags.dump_perf_map_at_exit {
+            return;
+        }
+        let origin = number.map_or_else(|| "saved".into(), |number| format!("#{number}"));
         // HotSpot's numbers: 1 is quick, 3 is quick and profiling, and 4 is optimised.
         let level = if job.optimizes { 4 } else { 1 + 2 * u8::from(job.profiles) };
         let entry = job.entry.map(|index| format!(" @ {}", job.body.origins[index as usize].bci)).unwrap_or_default();
         let micros = started.elapsed().as_micros();
         self.report(
             code.body,
-            format_args!("#{number} tier {level}{entry}, {} bytes of code in {micros} us", code.size),
+            format_args!("{origin} tier {level}{entry}, {} bytes of code in {micros} us", code.size),
         );
-        if vm().options.flags.dump_perf_map_at_exit {
+        if flags.dump_perf_map_at_exit {
             static MAP: OnceLock<Option<File>> = OnceLock::new();
             let line = format!("{:x} {:x} {:?} [tier {level}{entry}]\n", code.start, code.size, job.body.method);
             let map = MAP.get_or_init(|| File::create(format!("/tmp/perf-{}.map", std::process::id())).ok());

@@ -6,11 +6,12 @@
 
 mod compile;
 mod queue;
+mod recall;
 mod registry;
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
 use tenure_engine::Compiler;
@@ -19,9 +20,10 @@ use tenure_engine::continuation::switches_stacks;
 use tenure_engine::form::Body;
 use tenure_engine::interpreter::LOOP_PERIOD;
 use tenure_options::{Mode, Options};
-use tenure_runtime::{Class, Thread, vm};
+use tenure_runtime::{Class, Method, Thread, vm};
 
 use self::queue::Queue;
+use self::recall::Recall;
 use self::registry::Registry;
 use crate::build::plan::{self, Plan};
 use crate::world::Shared;
@@ -47,6 +49,8 @@ const OPTIMIZED_TRAPS: f64 = 60.0;
 /// Deep inlining recurses, so a thread with less stack than this leaves compiling to the background.
 const COMPILING_STACK_BYTES: usize = 256 << 10;
 
+const RECALLING_STACK_BYTES: usize = 32 << 10;
+
 /// After so many recompilations a method's code makes no more guesses.
 const MOST_GUESSES: u32 = 10;
 
@@ -61,6 +65,8 @@ pub enum Tier {
 pub struct Record {
     plan: OnceLock<Plan>,
     optimized_size: AtomicUsize,
+    is_profile_restored: AtomicBool,
+    is_profile_saved: AtomicBool,
     progress: Mutex<Progress>,
 }
 
@@ -81,6 +87,7 @@ struct Progress {
     loop_entries: u32,
     /// Trips round its loops since the countdown last showed a call, and the countdown then.
     streak: (u32, i32),
+    recall: Recall,
 }
 
 impl Record {
@@ -91,6 +98,18 @@ impl Record {
 
     pub fn plan(&self, body: &Body) -> &Plan {
         self.plan.get_or_init(|| Plan::new(body))
+    }
+
+    /// Only the first call does anything.
+    pub fn restore_profile(&self, body: &Body) {
+        if !self.is_profile_restored.swap(true, Relaxed) {
+            crate::saved::restore_profile(body);
+        }
+    }
+
+    /// True only at the first call.
+    pub fn profile_is_unsaved(&self) -> bool {
+        !self.is_profile_saved.swap(true, Relaxed)
     }
 
     /// The bytes of its latest optimised code, or zero.
@@ -114,6 +133,8 @@ pub struct Tiers {
     scale: f64,
     /// Whether a thread compiles what it asks for itself.
     is_synchronous: bool,
+    /// Whether code is saved and recalled, given a history.
+    saves: bool,
     shared: Shared,
     queue: Queue,
     registry: Mutex<Registry>,
@@ -133,6 +154,7 @@ impl Tiers {
             highest,
             scale: flags.compile_threshold_scaling,
             is_synchronous: !flags.background_compilation || options.mode == Mode::Compiled,
+            saves: recall::is_wanted(options),
             shared: Shared::default(),
             queue: Queue::default(),
             registry: Mutex::default(),
@@ -170,19 +192,22 @@ impl Tiers {
 
     /// It may reach a safepoint.
     fn submit(&'static self, thread: &mut Thread, request: Option<Request>) {
-        let has_room = std::ptr::from_ref(&request).addr() > thread.stack_limit + COMPILING_STACK_BYTES;
         match request {
-            Some(request) if self.is_synchronous && has_room => self.compile(thread, request),
+            Some(request) if self.is_synchronous && has_room(thread, COMPILING_STACK_BYTES) => self.compile(thread, request),
             Some(request) => self.enqueue(request, false),
             None => {}
         }
     }
 }
 
+fn has_room(thread: &Thread, bytes: usize) -> bool {
+    std::ptr::from_ref(&bytes).addr() > thread.stack_limit + bytes
+}
+
 impl Compiler for Tiers {
-    fn first_countdown(&self) -> i32 {
+    fn first_countdown(&self, method: &Method) -> i32 {
         match self.lowest {
-            _ if vm().options.mode == Mode::Compiled => 0,
+            _ if vm().options.mode == Mode::Compiled || self.has_saved_code(method) => 0,
             Tier::Quick => self.scaled(WARM_CALLS),
             Tier::Optimized => self.scaled(HOT_CALLS),
         }
@@ -191,6 +216,9 @@ impl Compiler for Tiers {
     fn method_is_hot(&'static self, thread: &mut Thread, body: &'static Body) {
         // Whatever is installed next sets it again.
         body.countdown.store(self.scaled(HOT_CALLS).max(100), Relaxed);
+        if has_room(thread, RECALLING_STACK_BYTES) && self.recall_method(thread, body) {
+            return;
+        }
         let mut progress = Record::of(body).progress.lock();
         let tier = match (progress.code, progress.tier) {
             _ if switches_stacks(body.method) => return body.countdown.store(i32::MAX, Relaxed),
@@ -210,6 +238,9 @@ impl Compiler for Tiers {
     fn loop_is_hot(&'static self, thread: &mut Thread, body: &'static Body, index: u32) -> Option<usize> {
         let record = Record::of(body);
         let entry = || record.progress.lock().loops.iter().find(|it| it.0 == index).map(|it| it.1.start);
+        if entry().is_none() && vm().options.flags.use_on_stack_replacement && has_room(thread, RECALLING_STACK_BYTES) {
+            self.recall_loop(thread, body, index);
+        }
         if entry().is_some() {
             // A frame that comes here has paid for the trips before, which the method's own code would spare it.
             let mut progress = record.progress.lock();

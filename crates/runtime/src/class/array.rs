@@ -7,18 +7,32 @@ use tenure_classfile::{Access, Name};
 use tenure_heap::{Shape, ShapeId, header};
 
 use super::{Class, Form, Members, State, mirror};
+use crate::history::{Identity, Likeness};
 use crate::known::boot_class;
 use crate::loader::{Arena, Loader};
 use crate::{Exhausted, Result, Thread, throw, vm};
 
-pub(super) fn define_shape(thread: &mut Thread, shape: Shape<'_>, is_permanent: bool) -> Result<ShapeId> {
-    vm().heap.define_shape(shape, is_permanent).ok_or_else(|| thread.throw_out_of_memory(Exhausted::Metaspace))
+/// A new class's id, and how other runs will know it.
+pub(super) type Numbering = (ShapeId, Option<Identity>);
+
+pub(super) fn define_shape(
+    thread: &mut Thread,
+    shape: Shape<'_>,
+    is_permanent: bool,
+    likeness: Option<Likeness>,
+) -> Result<Numbering> {
+    let define = |wanted| vm().heap.define_shape_at(wanted, shape, is_permanent);
+    let defined = match vm().history.as_ref().zip(likeness) {
+        Some((history, likeness)) => history.admit(likeness, define),
+        None => define(None).map(|id| (id, None)),
+    };
+    defined.ok_or_else(|| thread.throw_out_of_memory(Exhausted::Metaspace))
 }
 
 impl Class {
     /// A class with no members and no supertypes, for the others to start from.
     pub(super) fn bare(
-        id: ShapeId,
+        (id, identity): Numbering,
         form: Form,
         loader: &'static Loader,
         arena: &'static Arena,
@@ -41,6 +55,7 @@ impl Class {
             has_finalizer: false,
             is_permanent,
             is_reflection_accessor: false,
+            identity,
             state: AtomicU8::new(State::Initialized as u8),
             reference_kind: None,
             final_methods: &[],
@@ -63,7 +78,8 @@ impl Class {
 
     pub(crate) fn define_primitive(thread: &mut Thread, kind: Kind) -> Result<&'static Class> {
         let loader = vm().boot_loader;
-        let id = define_shape(thread, Shape::Instance { size: header::BYTES as u32, references: &[] }, true)?;
+        let shape = Shape::Instance { size: header::BYTES as u32, references: &[] };
+        let id = define_shape(thread, shape, true, Some(Likeness::of_primitive(kind.name())))?;
         let bare = Class::bare(id, Form::Primitive(kind), loader, loader.arena, true);
         let class = loader.arena.own(Class { name: Name::new(kind.name()), ..bare });
         class.come_alive(thread, None)?;
@@ -121,7 +137,7 @@ impl Class {
             Kind::Reference => Shape::ReferenceArray,
             kind => Shape::PrimitiveArray { element_shift: kind.size().ilog2() as u8 },
         };
-        let id = define_shape(thread, shape, self.is_permanent)?;
+        let id = define_shape(thread, shape, self.is_permanent, Likeness::of_array(self))?;
         let interfaces = self.arena.copy(&interfaces);
         let array: &'static Class = self.arena.own(Class {
             name: self.arena.name(Name(&name)),

@@ -12,6 +12,7 @@ use tenure_heap::{DescriptorFields, ReferenceFields, ReferenceKind, Shape, heade
 use super::array::define_shape;
 use super::layout::Layout;
 use super::{Class, Field, File, Form, Members, Method, State, Traits, vtable};
+use crate::history::Likeness;
 use crate::loader::{Arena, Loader, Package};
 use crate::{Result, Thread, known, vm};
 
@@ -27,6 +28,7 @@ pub(super) struct Plan<'a> {
     pub is_hidden: bool,
     pub is_permanent: bool,
     pub is_privileged: bool,
+    pub likeness: Option<Likeness>,
 }
 
 impl Plan<'_> {
@@ -43,7 +45,8 @@ impl Plan<'_> {
         let mut references = parent.map_or(Vec::new(), |parent| parent.reference_offsets.to_vec());
         references.extend(own_references.map(|field| field.offset));
         let reference_kind = self.reference_kind();
-        let id = define_shape(thread, self.shape(fields, &layout, &references, reference_kind), self.is_permanent)?;
+        let shape = self.shape(fields, &layout, &references, reference_kind);
+        let id = define_shape(thread, shape, self.is_permanent, self.likeness)?;
 
         let methods = self.methods(place, pool);
         let package = self.package();

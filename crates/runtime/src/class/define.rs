@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use tenure_cache::Digest;
 use tenure_classfile::{ClassFile, ErrorKind, Name, ParseOptions};
 
 use super::Class;
 use super::build::Plan;
+use crate::history::{Likeness, content_digest};
 use crate::loader::{Arena, Loader};
 use crate::resolve::Denial;
 use crate::{Fault, Handle, ModifiedName, Result, Thread, known, throw, vm};
@@ -61,11 +63,12 @@ impl Definition<'_> {
             self.bytes = changed.into();
         }
         let loader = self.loader;
+        let content = vm().history.is_some().then(|| content_digest(&self));
         let bytes = std::mem::take(&mut self.bytes);
         // SAFETY: moving a `Vec` does not move its contents. Either the class's arena adopts it, or no class is made and
         // it outlives `file`.
         let contents: &'static [u8] = unsafe { &*std::ptr::from_ref::<[u8]>(&bytes) };
-        let file = self.parse(thread, contents)?;
+        let file = self.parse(thread, contents, content)?;
         let name = self.check_name(thread, &file)?;
         let (super_class, interfaces) = self.load_supertypes(thread, &file, name.name())?;
         vm().metaspace.make_room(thread, contents.len())?;
@@ -95,6 +98,7 @@ impl Definition<'_> {
             is_hidden: self.hidden.is_some(),
             is_permanent: loader.is_permanent && !is_alone,
             is_privileged: loader.is_privileged || self.hidden.is_some_and(|hidden| hidden.is_privileged),
+            likeness: content.and_then(|content| Likeness::of_file(&self, content, super_class, &interfaces)),
         };
         let class = plan.build(thread)?;
         if let Cow::Owned(bytes) = bytes {
@@ -110,9 +114,10 @@ impl Definition<'_> {
         self.publish(thread, class)
     }
 
-    fn parse(&self, thread: &mut Thread, bytes: &'static [u8]) -> Result<ClassFile<'static>> {
+    fn parse(&self, thread: &mut Thread, bytes: &'static [u8], content: Option<Digest>) -> Result<ClassFile<'static>> {
+        let was_checked = || vm().history.as_ref().zip(content).is_some_and(|(history, it)| history.has_seen(it));
         let options = ParseOptions {
-            trusted: !self.loader.needs_verification(),
+            trusted: !self.loader.needs_verification() || was_checked(),
             max_major: vm().library.max_class_version(),
             preview: vm().options.preview,
         };

@@ -57,6 +57,11 @@ impl Field {
         self.access.is_static()
     }
 
+    /// Whether the class file gives its initial value.
+    pub fn has_constant_value(&self) -> bool {
+        self.constant_value.is_some()
+    }
+
     pub fn is_injected(&self) -> bool {
         self.name.first() == Some(&INJECTED)
     }

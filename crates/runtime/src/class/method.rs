@@ -174,6 +174,11 @@ impl Method {
         self.class().methods.index_of(self)
     }
 
+    /// As [`Method::index`], but `None` for the forms that the runtime makes of a polymorphic method.
+    pub fn declared_index(&self) -> Option<u16> {
+        self.class().methods.as_ptr_range().contains(&std::ptr::from_ref(self)).then(|| self.index() as u16)
+    }
+
     pub fn line_at(&self, bci: u16) -> Option<u16> {
         self.code?.line_at(self.class().pool(), bci.into())
     }

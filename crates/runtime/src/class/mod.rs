@@ -40,6 +40,7 @@ pub use self::method::{Intrinsic, Method, Traits};
 pub(crate) use self::mirror::{complete_early_mirrors, set_java_base_module};
 pub use self::registry::{ClassCounts, Classes};
 pub(crate) use self::unload::unload;
+use crate::history::Identity;
 use crate::loader::{Arena, Loader, Module, Package};
 use crate::resolve::Linkages;
 use crate::{Handle, ModifiedName, Thread, known};
@@ -105,6 +106,8 @@ pub struct Class {
     pub is_permanent: bool,
     /// The JDK's reflection accessors skip access checks and verification.
     pub is_reflection_accessor: bool,
+    /// How other runs know it, if there is a [`crate::history`] and they can.
+    pub identity: Option<Identity>,
     pub state: AtomicU8,
     /// The strength of a subclass of `java.lang.ref.Reference`.
     pub reference_kind: Option<ReferenceKind>,
@@ -115,7 +118,7 @@ pub struct Class {
     /// Where the tables of the hierarchy place the class: its number of primary supertypes.
     depth: u32,
     /// The offsets of an instance's reference fields, inherited ones included.
-    reference_offsets: &'static [u32],
+    pub reference_offsets: &'static [u32],
     /// Unused bytes among an instance's fields, as (offset, length), for subclasses to fill.
     gaps: &'static [(u32, u32)],
     /// The length of this interface's method table in each class that implements it.

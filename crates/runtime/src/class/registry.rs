@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
 use super::Class;
+use crate::vm;
 
 /// How many classes and interfaces have come and gone; arrays do not count.
 #[derive(Clone, Copy, Default)]
@@ -17,6 +18,7 @@ pub struct Classes(Mutex<(FxHashSet<&'static Class>, ClassCounts)>);
 
 impl Classes {
     pub(super) fn add(&self, class: &'static Class) {
+        vm().history.as_ref().inspect(|history| history.published(class));
         let (all, counts) = &mut *self.0.lock();
         all.insert(class);
         counts.loaded += u64::from(class.file().is_some());

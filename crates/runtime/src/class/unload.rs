@@ -33,6 +33,7 @@ pub(crate) fn unload(dead: &[ShapeId]) {
             supertype.subtypes.lock().retain(|subtype| !is_dead.contains(subtype));
         }
         for class in classes {
+            vm.history.as_ref().inspect(|history| history.unloaded(class));
             vm.notify(|observer| observer.class_unloaded(class));
             class.loader.class_count.fetch_sub(1, Ordering::Relaxed);
             if !std::ptr::eq(class.arena, class.loader.arena) {

@@ -9,10 +9,11 @@ mod load;
 mod metaspace;
 mod module;
 
+use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Mutex, RwLock};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use tenure_classfile::Name;
 use tenure_heap::{RootSlot, Strength};
 
@@ -40,7 +41,7 @@ pub struct Loader {
     /// The names that some thread is defining.
     claims: Mutex<Vec<ModifiedName>>,
     packages: RwLock<FxHashMap<Name<'static>, &'static Package>>,
-    module_names: Mutex<FxHashSet<Name<'static>>>,
+    modules: Mutex<FxHashMap<Name<'static>, &'static Module>>,
     unnamed_module: &'static Module,
     /// Its classes that have not been unloaded, hidden ones and arrays included.
     pub(crate) class_count: AtomicUsize,
@@ -60,7 +61,7 @@ impl Loader {
             dictionary: RwLock::default(),
             claims: Mutex::default(),
             packages: RwLock::default(),
-            module_names: Mutex::default(),
+            modules: Mutex::default(),
             unnamed_module: Module::new(arena, None, true, arena.root_in(heap, strength)),
             class_count: AtomicUsize::new(0),
         }
@@ -71,6 +72,7 @@ impl Loader {
         let arena = Arena::create();
         let loader = Loader { is_privileged: true, ..Loader::new(arena, heap, "'bootstrap'".into(), true) };
         let base = Module::new(arena, Some(Name::new("java.base")), false, arena.root_in(heap, Strength::Strong));
+        loader.modules.lock().extend(base.name().map(|name| (name, base)));
         (arena.own(loader), base)
     }
 
@@ -100,8 +102,10 @@ impl Loader {
         });
         loader.object.set(&thread.mutator, Some(thread.get(object)));
         thread.store_volatile(object, fields.vm_loader, Some(loader));
-        if !is_permanent {
-            unloadable.push(loader);
+        if is_permanent {
+            vm().built_in_loaders.lock().push(loader)
+        } else {
+            unloadable.push(loader)
         }
         loader
     }
@@ -172,8 +176,14 @@ impl Loader {
     /// `None` if the loader has a module of this name already.
     pub fn define_module(&self, name: Name<'_>, is_open: bool) -> Option<&'static Module> {
         let strength = if self.is_permanent { Strength::Strong } else { Strength::Weak };
-        let is_new = self.module_names.lock().insert(self.keep(name));
-        is_new.then(|| Module::new(self.arena, Some(name), is_open, self.arena.root(strength)))
+        let mut modules = self.modules.lock();
+        let Entry::Vacant(place) = modules.entry(self.keep(name)) else { return None };
+        Some(place.insert(Module::new(self.arena, Some(name), is_open, self.arena.root(strength))))
+    }
+
+    /// Its named modules.
+    pub fn modules(&self) -> Vec<&'static Module> {
+        self.modules.lock().values().copied().collect()
     }
 
     /// Copies `text` into memory that lasts as long as the loader.

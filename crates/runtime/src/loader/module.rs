@@ -21,7 +21,7 @@ pub struct Module {
     object: RootSlot,
     pub version: OnceLock<Name<'static>>,
     pub location: OnceLock<Name<'static>>,
-    is_open: bool,
+    pub is_open: bool,
     reads: RwLock<Audience>,
 }
 
@@ -148,12 +148,16 @@ impl Package {
         self.exports.write().add(module);
     }
 
+    pub fn is_exported_to_all(&self) -> bool {
+        self.is_exported_to_all.load(Ordering::Relaxed)
+    }
+
     pub fn is_exported_to(&self, other: &Module) -> bool {
         let own = self.module();
         own.name.is_none()
             || own.is_open
             || own.id == other.id
-            || self.is_exported_to_all.load(Ordering::Relaxed)
+            || self.is_exported_to_all()
             || self.exports.read().contains(other)
     }
 }

@@ -36,6 +36,12 @@ impl Thread {
         string
     }
 
+    pub fn is_interned(&self, string: Handle) -> bool {
+        let chars = self.chars(string);
+        let found = self.find_interned(&vm().interned.table.lock(), vm().interned.hasher.hash_one(&chars), &chars);
+        found.is_some_and(|found| self.same(found, string))
+    }
+
     /// The interned string with this text.
     pub fn intern_name(&mut self, name: Name<'_>) -> Result<Handle> {
         let chars = Chars::from(name);

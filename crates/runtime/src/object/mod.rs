@@ -8,6 +8,7 @@ mod intern;
 mod strings;
 mod value;
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tenure_heap::{Obj, header};
@@ -48,8 +49,19 @@ impl Thread {
         // The high bits of a linear congruential generator, with Knuth's constants.
         self.hash_seed
             .update(|seed| seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407));
-        let hash = (self.hash_seed.get() >> 33).max(1);
-        let with_hash = |word: u64| (header::hash(word) == 0).then_some(word | hash << header::HASH_SHIFT);
-        object.header().fetch_update(Relaxed, Relaxed, with_hash).map_or_else(header::hash, |_| hash as u32)
+        self.offer_hash(object, (self.hash_seed.get() >> 33).max(1) as u32)
+    }
+
+    /// Gives the object this identity hash of 31 bits unless it has one, and returns the one that it then has.
+    pub fn offer_hash(&self, object: Obj<'_>, hash: u32) -> u32 {
+        let with_hash = |word: u64| (header::hash(word) == 0).then_some(word | u64::from(hash) << header::HASH_SHIFT);
+        object.header().fetch_update(Relaxed, Relaxed, with_hash).map_or_else(header::hash, |_| hash)
+    }
+
+    /// Starts a sequence of identity hashes. Sequences are dealt out in turn, so a program's hashes do not depend on
+    /// how many the boot has used, or on whether the VM has started threads of its own.
+    pub fn restart_hashes(&self) {
+        static SEQUENCES: AtomicU64 = AtomicU64::new(1);
+        self.hash_seed.set(SEQUENCES.fetch_add(1, Relaxed).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     }
 }

@@ -102,15 +102,7 @@ pub fn method_in(
 pub fn call(thread: &mut Thread, accessor: &'static Class, index: u16, invoke: Invoke) -> Result<Call> {
     let member = accessor.pool().member(index);
     let named = super::class(thread, accessor, member.class)?;
-    let method = match cached_method(accessor, index) {
-        Some(method) => method,
-        None => {
-            check_reference_kind(thread, member.kind, named)?;
-            let method = method_in(thread, Some(accessor), named, member.name, member.descriptor)?;
-            // SAFETY: `cached_method` has checked the entry's kind.
-            unsafe { remember(accessor, index, method) }
-        }
-    };
+    let method = method_entry(thread, accessor, index, named)?;
     let call = bind(thread, Some(accessor), named, method, invoke)?;
     if !method.is_signature_polymorphic() {
         return Ok(call);
@@ -119,6 +111,22 @@ pub fn call(thread: &mut Thread, accessor: &'static Class, index: u16, invoke: I
         let of_type = constant::method_type(thread, accessor, member.descriptor)?;
         vm().library.link_polymorphic(thread, accessor, method, of_type)
     })
+}
+
+pub(super) fn method_entry(
+    thread: &mut Thread,
+    accessor: &'static Class,
+    index: u16,
+    named: &'static Class,
+) -> Result<&'static Method> {
+    if let Some(method) = cached_method(accessor, index) {
+        return Ok(method);
+    }
+    let member = accessor.pool().member(index);
+    check_reference_kind(thread, member.kind, named)?;
+    let method = method_in(thread, Some(accessor), named, member.name, member.descriptor)?;
+    // SAFETY: `cached_method` has checked the entry's kind.
+    Ok(unsafe { remember(accessor, index, method) })
 }
 
 pub(super) fn check_reference_kind(thread: &mut Thread, kind: MemberKind, named: &'static Class) -> Result<()> {

@@ -81,7 +81,7 @@ fn cached_field(accessor: &Class, index: u16) -> Option<&'static Field> {
     unsafe { cached(accessor, index) }
 }
 
-fn field_entry(thread: &mut Thread, accessor: &'static Class, index: u16) -> Result<&'static Field> {
+pub(super) fn field_entry(thread: &mut Thread, accessor: &'static Class, index: u16) -> Result<&'static Field> {
     if let Some(field) = cached_field(accessor, index) {
         return Ok(field);
     }

@@ -8,6 +8,7 @@ mod call;
 mod constant;
 mod field;
 mod polymorphic;
+pub mod quiet;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -42,6 +43,11 @@ pub(crate) struct Linkages(FxHashMap<Site, Outcome>);
 
 fn cache(class: &Class, index: u16) -> &'static AtomicUsize {
     &class.file().expect("only a class file has a constant pool").resolved[usize::from(index)]
+}
+
+/// Whether an entry of the pool has been resolved.
+pub fn is_resolved(class: &Class, index: u16) -> bool {
+    cache(class, index).load(Ordering::Acquire) != 0
 }
 
 /// # Safety

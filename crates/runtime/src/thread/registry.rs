@@ -96,7 +96,6 @@ impl Threads {
 impl Thread {
     /// Makes the calling thread one that can run Java, in the VM. `None` if memory ran out.
     pub fn attach(peer: Arc<Peer>, stack_size: usize) -> Option<&'static mut Thread> {
-        static ATTACHED: AtomicU64 = AtomicU64::new(1);
         let thread = Box::leak(Box::new(Thread {
             mutator: Mutator::new(Arc::clone(&vm().heap)),
             stack_limit: stack::limit(stack_size),
@@ -113,7 +112,7 @@ impl Thread {
             locals: Default::default(),
             blocker: Cell::new(None),
             deriving: Vec::new(),
-            hash_seed: Cell::new(ATTACHED.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9_7f4a_7c15)),
+            hash_seed: Cell::new(0),
             peer,
         }));
         if !vm().engine.attach(thread, stack_size) {

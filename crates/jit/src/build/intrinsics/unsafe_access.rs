@@ -34,7 +34,7 @@ impl Builder<'_, '_> {
             ("allocateInstance", &[_, mirror]) => {
                 let class = self
                     .constant_class(mirror)
-                    .filter(|it| it.is_instantiable() && it.is_initialized() && !it.is_array());
+                    .filter(|it| it.is_instantiable() && self.ssa.world.is_initialized(it) && !it.is_array());
                 return match class.filter(|&it| it != known::mirror().class) {
                     Some(class) => Some(self.allocate(Op::New(class), &[])),
                     None => self.decline(call),

@@ -1,0 +1,149 @@
+//! Which constants may be written to disk: those that follow from the program's code, whatever it is run on.
+//!
+//! A `static final` field may as well hold a port, a seed or a key. A truth value, or whether something is zero, is no
+//! more than a branch's profile tells.
+
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tenure_classfile::Constant;
+use tenure_classfile::descriptor::Kind;
+use tenure_engine::form::{Body, Inst, Op};
+use tenure_heap::ShapeId;
+use tenure_runtime::resolve::{self, FieldUse};
+use tenure_runtime::{Class, Field, Method};
+
+/// How much of a value follows from the code.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Openness {
+    Private,
+    /// Of an array.
+    Length,
+    /// A number, a string literal, or the characters of one.
+    Whole,
+}
+
+/// The numbers in method handles and their kin that describe classes and methods, as against bound arguments.
+const STRUCTURAL: [&str; 10] =
+    ["fieldOffset", "staticOffset", "abase", "ashift", "flags", "type", "mode", "arity", "result", "ptypes"];
+
+/// A chain of initialisers that read each other's fields is followed this far.
+const DEEPEST: usize = 3;
+
+/// For each class that has been asked about, the openness of each of its fields.
+#[derive(Default)]
+pub struct Statics(Mutex<FxHashMap<ShapeId, Box<[Openness]>>>);
+
+impl Statics {
+    pub fn forget(&self, dead: &FxHashSet<ShapeId>) {
+        self.0.lock().retain(|id, _| !dead.contains(id));
+    }
+
+    pub(super) fn openness(&self, field: &'static Field) -> Openness {
+        if field.is_static() { self.of_static(field, 0) } else { of_instance_field(field) }
+    }
+
+    fn of_static(&self, field: &'static Field, depth: usize) -> Openness {
+        let class = field.class();
+        if let Some(known) = self.0.lock().get(&class.id) {
+            return known[field.index()];
+        }
+        if depth > DEEPEST || !class.is_initialized() {
+            return Openness::Private;
+        }
+        let found = self.survey(class, depth);
+        self.0.lock().entry(class.id).or_insert(found)[field.index()]
+    }
+
+    /// Follows values through each straight stretch of the class's initialiser.
+    fn survey(&self, class: &'static Class, depth: usize) -> Box<[Openness]> {
+        let mut stored: Vec<_> =
+            class.fields.iter().map(|it| it.has_constant_value().then_some(Openness::Whole)).collect();
+        if let Some(body) = class.methods.named("<clinit>", "()V").and_then(Body::of) {
+            let indices = || 0..body.insts.len() as u32;
+            let handlers = indices().flat_map(|index| body.catches(index)).map(|catch| catch.target);
+            let joins: FxHashSet<u32> = indices().flat_map(|index| body.jumps(index)).chain(handlers).collect();
+            let mut registers = FxHashMap::default();
+            for (index, inst) in indices().zip(&body.insts) {
+                if joins.contains(&index) {
+                    registers.clear();
+                }
+                let mut inputs = Openness::Whole;
+                inst.for_each_read(|it, _| inputs = inputs.min(*registers.get(&it).unwrap_or(&Openness::Private)));
+                let field = |is_put| resolve::peek_field(body.method, inst.c, FieldUse { is_static: true, is_put });
+                let result = match inst.op() {
+                    Op::PutStatic | Op::LinkPutStatic => {
+                        if let Some(field) = field(true).filter(|field| field.class() == class) {
+                            stored[field.index()] = Some(stored[field.index()].map_or(inputs, |it| it.min(inputs)));
+                        }
+                        continue;
+                    }
+                    Op::GetStatic | Op::LinkGetStatic => match field(false).filter(|it| it.access.is_final()) {
+                        Some(own) if own.class() == class => stored[own.index()].unwrap_or(Openness::Private),
+                        Some(other) => self.of_static(other, depth + 1),
+                        None => Openness::Private,
+                    },
+                    _ => of_result(class, inst, inputs),
+                };
+                registers.extend(inst.written().map(|register| (register, result)));
+            }
+        }
+        let is_settled = |field: &Field| field.access.is_final();
+        stored
+            .into_iter()
+            .zip(class.fields.all())
+            .map(|(it, field)| it.filter(|_| is_settled(field)).unwrap_or(Openness::Private))
+            .collect()
+    }
+}
+
+/// `inputs` is the least open of what the instruction reads.
+fn of_result(class: &Class, inst: &Inst, inputs: Openness) -> Openness {
+    let is_computed = || matches!(class.pool().get(inst.c), Some(Constant::Dynamic { .. }));
+    match inst.op() {
+        Op::Const | Op::ConstObject | Op::LinkConst if !is_computed() => Openness::Whole,
+        Op::Move => inputs,
+        op if (Op::IAdd..=Op::D2F).contains(&op) || (Op::IDiv..=Op::LRem).contains(&op) => inputs,
+        Op::NewArray | Op::LinkNewArray if inputs == Openness::Whole => Openness::Length,
+        Op::ArrayLength if inputs >= Openness::Length => Openness::Whole,
+        _ => inst.call_site().and_then(|site| site.call()).map_or(Openness::Private, |it| of_call(it.method, inputs)),
+    }
+}
+
+fn of_call(method: &Method, inputs: Openness) -> Openness {
+    let class = method.class();
+    match (class.name.0, method.name.0) {
+        (_, b"values" | b"$values") if class.access.is_enum() && method.descriptor.starts_with(b"()[") => {
+            Openness::Length
+        }
+        _ if !class.loader.is_boot() => Openness::Private,
+        (
+            b"jdk/internal/misc/Unsafe" | b"sun/misc/Unsafe",
+            b"objectFieldOffset" | b"staticFieldOffset" | b"arrayBaseOffset" | b"arrayIndexScale",
+        ) => Openness::Whole,
+        (b"java/lang/Integer" | b"java/lang/Long", b"numberOfLeadingZeros" | b"numberOfTrailingZeros") => inputs,
+        (b"java/lang/String", b"toCharArray") => inputs.min(Openness::Length),
+        _ => Openness::Private,
+    }
+}
+
+fn of_instance_field(field: &Field) -> Openness {
+    let class = field.class();
+    let is_structural = class.loader.is_boot()
+        && ((class.name.starts_with(b"java/lang/invoke/") && STRUCTURAL.iter().any(|&name| field.name == name))
+            || (class.name.ends_with(b"Updater") || class.name.ends_with(b"UpdaterImpl")) && field.name == "offset"
+            || (class.name == "java/lang/Enum" && field.name == "ordinal")
+            || (class.name == "java/lang/String" && field.name == "coder"));
+    match field.kind {
+        _ if !is_structural => Openness::Private,
+        Kind::Reference => Openness::Length,
+        _ => Openness::Whole,
+    }
+}
+
+/// The shared boxes from -128 to 127, which the language requires. A longer array comes from an option.
+pub(super) fn is_standard_box_cache(field: &Field, length: u32) -> bool {
+    field.class().loader.is_boot()
+        && field.class().name.package() == "java/lang"
+        && field.name == "cache"
+        && length == 256
+}
