@@ -193,7 +193,9 @@ impl Tiers {
     /// It may reach a safepoint.
     fn submit(&'static self, thread: &mut Thread, request: Option<Request>) {
         match request {
-            Some(request) if self.is_synchronous && has_room(thread, COMPILING_STACK_BYTES) => self.compile(thread, request),
+            Some(request) if self.is_synchronous && has_room(thread, COMPILING_STACK_BYTES) => {
+                self.compile(thread, request)
+            }
             Some(request) => self.enqueue(request, false),
             None => {}
         }

@@ -84,10 +84,11 @@ pub fn c_compiler() -> Command {
     compiler
 }
 
-/// A command for `executable`, in an environment that adds no options.
+/// A command for `executable`, in an environment that adds no options and leaves the user's cache alone.
 pub fn launcher(executable: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(executable);
     command.env("JAVA_HOME", &*JDK).env("LC_ALL", "C.UTF-8");
+    command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     for variable in ["CLASSPATH", "JDK_JAVA_OPTIONS", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"] {
         command.env_remove(variable);
     }
