@@ -1,4 +1,6 @@
+import java.lang.ref.PhantomReference;
 import java.lang.ref.SoftReference;
+import java.lang.ref.WeakReference;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.util.ArrayList;
@@ -20,6 +22,10 @@ public class Subject {
 
     static final List<Item> LISTED = new LinkedList<>();
     static final int[] LARGE = new int[1 << 20];
+    static class Token {}
+
+    static final ThreadLocal<Token> OWN = ThreadLocal.withInitial(Token::new);
+    static Object[] tokens;
     static SoftReference<Item> cached;
     static Object plugin;
 
@@ -41,6 +47,8 @@ public class Subject {
         }
         System.gc();
         dropCycle();
+        OWN.get();
+        tokens = new Object[] {new SoftReference<>(new Token()), new WeakReference<>(new Token()), new PhantomReference<>(new Token(), null)};
         System.out.println("ready");
         System.in.read();
         System.out.println(local.number);

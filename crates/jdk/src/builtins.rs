@@ -25,9 +25,12 @@ pub(crate) fn find(class: &str, name: &str, descriptor: &str) -> Option<Builtin>
         _ if class.starts_with("jdk/internal/foreign/abi/") => foreign::builtin(name),
         "jdk/internal/perf/Perf" => perf::builtin(name),
         "jdk/internal/misc/ScopedMemoryAccess" => (name == "closeScope0").then_some(builtin!(foreign::close_scope)),
-        "jdk/internal/vm/vector/VectorSupport" => {
-            (name == "getMaxLaneCount").then_some(builtin!(|_: &mut Thread| Ok(-1)))
-        }
+        // The vector API runs on its own Java implementation, which suits any processor.
+        "jdk/internal/vm/vector/VectorSupport" => match name {
+            "getMaxLaneCount" => Some(builtin!(|_: &mut Thread| Ok(-1))),
+            "getCPUFeatures" => Some(builtin!(|thread: &mut Thread| thread.new_string("sse2"))),
+            _ => None,
+        },
         _ => return scattered(class.strip_prefix("java/lang/").unwrap_or(class), name),
     };
     // The natives of these classes are found here, so they have nothing to register.

@@ -57,7 +57,7 @@ impl Jdk {
 
     /// The JDK in `home`. `source` says, for messages, where the path came from.
     pub fn at(home: &Path, source: &str) -> Result<Jdk> {
-        let unfit = |why: &str| Error(format!("{} (from {source}) {why}.\n{CURE}", home.display()));
+        let unfit = |why: &str| Error(format!("{} (from {source}) {why}. {CURE}", home.display()));
         let home = home.canonicalize().map_err(|error| unfit(&format!("cannot be opened: {error}")))?;
         let facts = std::fs::read_to_string(home.join("release")).unwrap_or_default();
         let version = facts.lines().find_map(|line| line.strip_prefix("JAVA_VERSION="));

@@ -38,9 +38,16 @@ function showMaps(maps) {
     totals.textContent = ["eden", "survivor", "old", "humongous"].flatMap(describe).join("; ");
   }
 
+  // The rest of the page follows the picture.
+  function show() {
+    paint();
+    const index = collections.findIndex(it => it.id === maps[slider.valueAsNumber].id);
+    if (index >= 0) choose(index);
+  }
+
   const step = by => {
     slider.value = (slider.valueAsNumber + by + maps.length) % maps.length;
-    paint();
+    show();
   };
   const button = (label, onclick) => Object.assign(element("button", label), { onclick });
   let timer = null;
@@ -48,7 +55,7 @@ function showMaps(maps) {
     timer = timer ? clearInterval(timer) : setInterval(step, 700, 1);
     play.textContent = timer ? "Stop" : "Play";
   });
-  slider.oninput = paint;
+  slider.oninput = show;
   slider.onkeydown = event => event.stopPropagation();
   addEventListener("resize", paint);
   const keys = [["eden", "eden"], ["survivor", "survivor"], ["old", "old"], ["other", "humongous"], ["full", "found dead"]];
@@ -58,7 +65,8 @@ function showMaps(maps) {
     element("p", button("Previous", () => step(-1)), " ", play, " ", button("Next", () => step(1)), " ", slider),
     caption, canvas, totals,
   );
-  paint();
+  if (location.hash) show();
+  else paint();
 }
 
 if (data.maps.length) showMaps(data.maps);

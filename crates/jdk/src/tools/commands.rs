@@ -104,6 +104,12 @@ pub(crate) const COMMANDS: &[Command] = &[
             reports::threads_to_file(thread, &given.operand, given.has("-format=json"), given.has("-overwrite"))
         },
     ),
+    light(c"Thread.vthread_pollers", c"Print the pollers of virtual threads' I/O. Needs JDK 25.", &[], |thread, _| {
+        reports::virtual_threads(thread, "printPollers")
+    }),
+    light(c"Thread.vthread_scheduler", c"Print the scheduler of virtual threads. Needs JDK 25.", &[], |thread, _| {
+        reports::virtual_threads(thread, "printScheduler")
+    }),
     light(c"VM.command_line", c"Print the command line that started the VM.", &[], |_, _| Ok(reports::command_line())),
     light(
         c"VM.flags",

@@ -25,7 +25,7 @@ const FOLDING_DISTANCE: usize = 6;
 const BATCH: usize = 256;
 
 /// The weakest reference in a chain, strongest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Strength {
     Strong,
     Soft,
@@ -57,11 +57,11 @@ enum Step {
 }
 
 impl Step {
-    /// Of several roots that reach an object, a static field says the most: a frame passes, and the VM's own roots
+    /// Of several roots that reach an object, a static field or a thread says the most: a frame passes, and the VM's own roots
     /// mostly repeat what a field holds.
     fn rank(self) -> usize {
         match self {
-            Step::LoadedClass => 0,
+            Step::LoadedClass | Step::Thread(_) => 0,
             Step::JniLocal(_) | Step::VmGlobal => 2,
             _ => 1,
         }
@@ -71,6 +71,7 @@ impl Step {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Chain(u32);
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Link {
     before: Option<Chain>,
     step: Step,
@@ -114,7 +115,7 @@ pub(crate) struct Graph<'a, 'w> {
     /// The references to each object from roots and from live objects.
     pub incoming: Vec<u32>,
     links: Vec<Link>,
-    known_links: FxHashMap<(Option<Chain>, Step), Chain>,
+    known_links: FxHashMap<Link, Chain>,
     /// The roots that each class that can be unloaded owns.
     constants: FxHashMap<u32, Vec<Obj<'w>>>,
     /// The reference fields of the instances of each class.
@@ -207,8 +208,8 @@ impl<'a, 'w> Graph<'a, 'w> {
         let repeated = before.filter(|&chain| is_inner && self.strength(chain) == strength);
         let repeated = repeated.or_else(|| self.ancestry(before).take(FOLDING_DISTANCE).find(is_repeat));
         self.chains[index] = repeated.or_else(|| {
-            Some(*self.known_links.entry((before, step)).or_insert_with(|| {
-                self.links.push(Link { before, step, strength });
+            Some(*self.known_links.entry(Link { before, step, strength }).or_insert_with_key(|&link| {
+                self.links.push(link);
                 Chain(self.links.len() as u32 - 1)
             }))
         });
@@ -340,6 +341,9 @@ impl<'a, 'w> Graph<'a, 'w> {
             Step::Local(thread) => format!("local variable in thread \"{}\"", name(thread)),
             Step::JniLocal(thread) => format!("JNI local reference in thread \"{}\"", name(thread)),
             Step::Thread(thread) => format!("running thread \"{}\"", name(thread)),
+            Step::Field(class, _) if class.name == "jdk/internal/vm/StackChunk" => {
+                "frames of a parked virtual thread".into()
+            }
             Step::Field(class, index) => {
                 let field = &class.fields[index];
                 let name = field.name.to_str();

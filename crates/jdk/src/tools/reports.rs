@@ -9,7 +9,7 @@ use tenure_runtime::class::rows;
 use tenure_runtime::known::boot_class;
 use tenure_runtime::loader::metaspace_used;
 use tenure_runtime::thread::Census;
-use tenure_runtime::{Class, Result, Thread, Value, args, vm};
+use tenure_runtime::{Class, Result, Thread, Value, args, throw, vm};
 
 use crate::management::Pool;
 use crate::{stack, threads};
@@ -78,7 +78,23 @@ fn text_in(thread: &Thread, bytes: Value) -> String {
     String::from_utf8_lossy(&bytes.reference().map(|bytes| thread.elements(bytes)).unwrap_or_default()).into_owned()
 }
 
+fn require_release(thread: &mut Thread, least: u32) -> Result<()> {
+    match vm().options.jdk.release {
+        release if release < least => {
+            throw!(thread, UnsupportedOperation, "This needs JDK {least} or later, not {release}.")
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn virtual_threads(thread: &mut Thread, printer: &str) -> Result<String> {
+    require_release(thread, 25)?;
+    let commands = boot_class(thread, "jdk/internal/vm/JcmdVThreadCommands")?;
+    thread.call_named(commands, printer, "()[B", &[]).map(|bytes| text_in(thread, bytes))
+}
+
 pub(super) fn threads_to_file(thread: &mut Thread, file: &str, as_json: bool, overwrites: bool) -> Result<String> {
+    require_release(thread, 21)?;
     let (dumper, file) = (boot_class(thread, "jdk/internal/vm/ThreadDumper")?, thread.new_string(file)?);
     let method = if as_json { "dumpThreadsToJson" } else { "dumpThreads" };
     thread

@@ -101,7 +101,7 @@ impl Report<'_, '_> {
         if class.is_permanent {
             return writeln!(
                 self.text,
-                "\n  The class is never unloaded, because its loader is one of the JDK's own.\n"
+                "\n  The class is never unloaded, because its loader is one of the three built-in ones.\n"
             );
         }
         let thread = self.census.thread;

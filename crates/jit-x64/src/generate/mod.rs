@@ -191,6 +191,10 @@ impl Generator<'_> {
                 let result = self.define(value);
                 self.asm.load(Size::Qword, result, thread_field(offset_of!(Thread, object)));
             }
+            Op::ScopedValueCache => {
+                let result = self.define(value);
+                self.asm.load(Size::Qword, result, thread_field(offset_of!(Thread, scoped_value_cache)));
+            }
             Op::ClassId => self.class_id(value, node),
             Op::Mirror => self.mirror(value, node),
             Op::ArrayLength => self.array_length(value, node),

@@ -43,6 +43,8 @@ pub enum Op {
 
     /// The running thread's `java.lang.Thread`.
     CurrentThread,
+    /// Its cache of scoped values, or null.
+    ScopedValueCache,
     ClassId,
     /// `[class id]`: the `java.lang.Class`.
     Mirror,

@@ -28,7 +28,13 @@ fn is_removable(node: &Node) -> bool {
     node.op.is_pure()
         || matches!(
             node.op,
-            Op::Load(_) | Op::CurrentThread | Op::Parameter(_) | Op::New(_) | Op::Box(_) | Op::Checkpoint
+            Op::Load(_)
+                | Op::CurrentThread
+                | Op::ScopedValueCache
+                | Op::Parameter(_)
+                | Op::New(_)
+                | Op::Box(_)
+                | Op::Checkpoint
         )
 }
 

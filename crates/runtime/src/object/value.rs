@@ -171,8 +171,7 @@ impl Thread {
 
     /// `new`, with the constructor that has this descriptor.
     pub fn construct(&mut self, class: &'static Class, descriptor: &str, arguments: &[Value]) -> Result<Handle> {
-        class.initialize(self)?;
-        let object = self.new_instance(class)?;
+        let object = self.instantiate(class)?;
         let arguments: SmallVec<[Value; 8]> = std::iter::once(object.into()).chain(arguments.iter().copied()).collect();
         self.call_named(class, "<init>", descriptor, &arguments).map(|_| object)
     }

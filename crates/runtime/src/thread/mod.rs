@@ -45,7 +45,7 @@ pub struct Thread {
     pub object: Cell<Option<ObjRef>>,
     /// The platform thread's own `java.lang.Thread`.
     pub carrier: Cell<Option<ObjRef>>,
-    scoped_value_cache: Cell<Option<ObjRef>>,
+    pub scoped_value_cache: Cell<Option<ObjRef>>,
     /// The method below which the frames are the carrier's, and not the mounted virtual thread's.
     pub boundary: Option<&'static crate::Method>,
     /// What the instruction that a virtual thread is resuming at was waiting for.

@@ -118,6 +118,19 @@ tests! {
         folder.run("Bad.java").exits(1).mentions("compilation failed");
     }
 
+    fn launches_the_newer_forms_as_the_jdk_does(folder) {
+        folder.write("Forms.java", "abstract class Abstract { void main() {} } class Heir extends Base {} \
+            class Base { void main(String[] a) { System.out.println(getClass()); } }");
+        folder.write("Compact.java", "void main() { System.out.println(new Other().word); }");
+        folder.write("Other.java", "class Other { String word = \"other\"; }");
+        run(jdk_tool("javac").current_dir(&folder.path).arg("Forms.java")).succeeds();
+        for form in ["-cp . Heir", "-cp . Abstract", "Compact.java"] {
+            let arguments = format!("--enable-preview {form}");
+            let expected = run(launcher(folder.jdk.join("bin/java")).current_dir(&folder.path).args(arguments.split(' ')));
+            folder.run(&arguments).exits(expected.status.code().unwrap()).prints(&expected.out);
+        }
+    }
+
     fn runs_jars(folder) {
         folder.jar("lib/a name that is long enough to be wrapped in the manifest of another.jar", "", &["Echo"]);
         let class_path = "lib/a%20name%20that%20is%20long%20enough%20to%20be%20wrapped%20in%20the%20manifest%20of%20another.jar";

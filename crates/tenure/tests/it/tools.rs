@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 
 use libtest_mimic::Trial;
 
-use crate::support::{COLLECTORS, JDK, Outcome, all_jdks, build, run, tenure, trial};
+use crate::support::{COLLECTORS, JDK, Outcome, all_jdks, build, later_jdks, run, tenure, trial};
 
 struct Subject {
     child: Child,
@@ -78,6 +78,10 @@ fn see_the_heap(flag: &str) {
     why.mentions("1 reachable (soft)")
         .mentions("local variable in thread \"main\"")
         .mentions("2 of them in or behind a cycle");
+    let why = subject.tool("jcmd PID GC.why_alive Token");
+    why.mentions("1 reachable (soft)").mentions("1 reachable (weak)").mentions("1 reachable (phantom)");
+    why.mentions("running thread \"main\"\n    -> java.lang.Thread.threadLocals");
+    subject.tool("jcmd PID GC.why_alive int[]").mentions("static Subject.LARGE");
     subject.tool("jcmd PID GC.why_alive Plugin").mentions("its loader is unreachable: no, static Subject.plugin -> ");
     let histogram = subject.tool("jmap -histo:live PID");
     histogram.check(
@@ -103,6 +107,9 @@ fn see_the_process(jdk: &Path) {
     subject.tool("jcmd PID GC.rum").mentions("Did you mean GC.run?");
     subject.tool("jcmd PID GC.why_alive Subjetc").mentions("Did you mean Subject?");
     subject.tool("jcmd PID GC.heap_dump").mentions("'filename' is mandatory");
+    let scheduler = subject.tool("jcmd PID Thread.vthread_scheduler");
+    let is_25 = later_jdks().any(|(release, home)| release == 25 && home == jdk);
+    scheduler.mentions(if is_25 { "parallelism = " } else { "needs JDK 25" });
     if jdk != *JDK {
         subject.tool("jcmd PID Thread.dump_to_file -format=json threads").succeeds();
         assert!(fs::read_to_string(subject.folder.path().join("threads")).unwrap().contains("\"threadDump\""));

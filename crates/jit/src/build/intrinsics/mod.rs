@@ -105,8 +105,11 @@ impl Builder<'_, '_> {
             (b"java/lang/System", b"arraycopy", _) => self.array_copy(call),
             (b"jdk/internal/util/ArraysSupport", b"vectorizedMismatch", _) => self.mismatch(call),
             (b"java/lang/Thread", b"currentThread", _) => Some(self.ssa.op(Op::CurrentThread, Kind::Reference, &[])),
+            (b"java/lang/Thread", b"scopedValueCache", _) => {
+                Some(self.ssa.op(Op::ScopedValueCache, Kind::Reference, &[]))
+            }
             (b"java/lang/ref/Reference", b"reachabilityFence", &[object])
-            | (b"java/security/AccessController", b"ensureMaterializedForStackWalk", &[object]) => {
+            | (b"java/security/AccessController" | b"java/lang/Thread", b"ensureMaterializedForStackWalk", &[object]) => {
                 Some(self.ssa.op(Op::Reachable, Kind::Void, &[object]))
             }
             (b"java/lang/invoke/MethodHandleImpl", b"isCompileConstant", &[object]) => {
