@@ -14,7 +14,7 @@ use crate::{Class, Frame, Handle, Method, Result, Thread, Traits, known, vm};
 /// The depth of the traces that are allocated before they are needed.
 const RESERVED_DEPTH: usize = 32;
 
-type Frames = SmallVec<[Frame; 32]>;
+type Frames = SmallVec<[Frame; 64]>;
 
 impl Frame {
     fn pack(self) -> i64 {
@@ -79,7 +79,9 @@ impl Thread {
             making = making.iter().position(is_making).map_or(&[], |stage| &making[stage..]);
             if making.is_empty() {
                 starts_at_origin.get_or_insert(!frame.method.traits.has(Traits::HIDDEN));
-                frames.extend(Some(frame).filter(|frame| !frame.is_hidden()));
+                if !frame.is_hidden() {
+                    frames.push(frame);
+                }
             }
             (frames.len() == limit && limit != 0).then_some(())
         });

@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 use tenure_classfile::descriptor::Kind;
 use tenure_engine::form::{Case, Inst, Mishap, Moment, Switch};
 
-use super::Builder;
+use super::{Builder, Scope};
 use crate::helpers;
-use crate::ir::{Access, Address, Alias, Binary, BlockId, Effects, Node, Op, Relation, Routine, Value};
+use crate::ir::{Access, Address, Alias, Binary, BlockId, Condition, Effects, Node, Op, Relation, Routine, Value};
 use crate::simplify::Question;
 
 /// The chance of a path that is there only for correctness.
@@ -152,20 +152,45 @@ impl Builder<'_, '_> {
             self.scope.loops.last().zip(block).is_some_and(|(open, block)| !open.blocks.contains(&block))
         };
         if let Some(way) = unseen.filter(|&way| !leaves_loop(targets[way])) {
-            self.guard(if way == 0 { question.negated() } else { question }, None)?;
-            return self.go_to(targets[1 - way]);
+            let tested = self.suppose_outcome(inst, question, way == 0);
+            let passed = self.guard(if way == 0 { question.negated() } else { question }, None);
+            self.set(inst.b, tested);
+            return passed.and_then(|()| self.go_to(targets[1 - way]));
         }
         let chance = ((counts[0] + 0.01) / (counts[0] + counts[1] + 0.02)).clamp(RARELY, 1.0 - RARELY);
         for (way, block) in self.fork(question, chance).into_iter().enumerate() {
             self.ssa.resume(block?);
             self.count(inst.outcomes(way == 0), Kind::Char);
             if unseen == Some(way) {
-                self.trap(None)
+                let tested = self.suppose_outcome(inst, question, way == 0);
+                self.trap::<()>(None);
+                self.set(inst.b, tested);
             } else {
-                self.go_to(targets[way])
-            };
+                self.go_to(targets[way]);
+            }
         }
         None
+    }
+
+    /// A branch that traps would need the result of the comparison or type test before it, which the code otherwise
+    /// never works out. So this puts a result that leads the same way in its register, and returns what was there.
+    fn suppose_outcome(&mut self, inst: &Inst, question: Question, holds: bool) -> Value {
+        let (tested, Scope { body, index, .. }) = (self.get(inst.b), &self.scope);
+        let is_read_again = |next: u32| body.live(next, Moment::Before).kind(inst.b).is_some();
+        let results: &[i64] = match self.ssa.graph[tested].op {
+            Op::Test(_) => &[0, 1],
+            Op::Order(_) if !is_read_again(if holds { body.target(*index) } else { index + 1 }) => &[-1, 0, 1],
+            _ => &[],
+        };
+        if let (Condition::Compare(relation), Some(other)) =
+            (question.condition, self.ssa.graph.bits(question.operands()[1]))
+            && let Some(&result) = results.iter().find(|&&it| relation.includes(Relation::between(it, other)) == holds)
+        {
+            let result = self.ssa.graph.constant(Kind::Int, result);
+            self.set(inst.b, result);
+            self.scope.states = [None; 2];
+        }
+        tested
     }
 
     pub(super) fn pass_loop(&mut self, inst: &Inst) -> Option<()> {

@@ -7,7 +7,8 @@ pub mod text;
 
 use tenure_engine::class_with_id;
 use tenure_heap::Obj;
-use tenure_runtime::class::Form;
+use tenure_heap::header::{ARRAY_DATA_OFFSET, REFERENCE_BYTES};
+use tenure_runtime::class::{Form, rows};
 use tenure_runtime::{Class, Method, Thread};
 
 /// What a leaf answers for arguments that it leaves to the Java method, such as those that make it throw.
@@ -90,9 +91,36 @@ pub extern "C" fn identity_hash(thread: &Thread, object: Obj<'_>) -> u32 {
     thread.identity_hash(object)
 }
 
-/// Zero, with nothing copied, if there is something to check or to throw.
+/// Zero if there is something to throw. The library's method then copies again whatever has been copied.
 pub extern "C" fn copy_any(thread: &Thread, source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, count: i32) -> i32 {
-    thread.try_array_copy(source, from, target, to, count).into()
+    (thread.try_array_copy(source, from, target, to, count)
+        || copy_checking(thread, (source, from), (target, to), count).is_some())
+    .into()
+}
+
+/// Between arrays of references whose classes differ, so that each element has to be checked.
+#[inline(never)]
+fn copy_checking(
+    thread: &Thread,
+    (source, from): (Obj<'_>, i32),
+    (target, to): (Obj<'_>, i32),
+    count: i32,
+) -> Option<()> {
+    let component = |array: Obj<'_>, start: i32| {
+        let component = rows::class(array.shape()).component().filter(|it| !it.is_primitive())?;
+        window::<u32>(Some(array), start, count, 1).map(|_| component)
+    };
+    let ((_, wanted), offset) = (component(source, from).zip(component(target, to))?, |index: i32| {
+        ARRAY_DATA_OFFSET + index as usize * REFERENCE_BYTES
+    });
+    (0..count).try_for_each(|index| {
+        // SAFETY: both are arrays of references, both ranges are within them, and the element is one that fits.
+        unsafe {
+            let element = thread.mutator.load(source, offset(from + index));
+            let fits = element.is_none_or(|element| rows::class(element.shape()).is_subtype_of(wanted));
+            fits.then(|| thread.mutator.store(target, offset(to + index), element))
+        }
+    })
 }
 
 /// # Safety

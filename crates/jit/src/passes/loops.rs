@@ -28,6 +28,13 @@ pub struct Counter {
 
 impl Counter {
     pub fn of(graph: &Graph, order: &Order, cycle: &Loop) -> Option<Counter> {
+        Counter::find(graph, order, cycle, |step, relation| {
+            relation == toward(step) || relation == toward(step).or(Relation::EQUAL)
+        })
+    }
+
+    /// One whose step and relation are `accepted`.
+    fn find(graph: &Graph, order: &Order, cycle: &Loop, accepted: impl Fn(i64, Relation) -> bool) -> Option<Counter> {
         let latches = &graph[cycle.header].predecessors[1..];
         order.blocks_of(cycle).iter().take(4).find_map(|&block| {
             let test = &graph[graph.terminator(block)];
@@ -42,13 +49,8 @@ impl Counter {
             let sides = [(left, relation, right), (right, relation.mirrored(), left)].into_iter();
             let mut counters = sides.filter_map(|(phi, relation, limit)| {
                 let (step, relation) = (step_of(graph, phi, cycle.header)?, relation.and(Relation::ORDERED));
-                let toward = if step > 0 {
-                    [Relation::LESS, Relation::AT_MOST]
-                } else {
-                    [Relation::GREATER, Relation::AT_LEAST]
-                };
                 let start = graph.resolve(graph[phi].inputs[0]);
-                toward.contains(&relation).then_some(Counter { phi, start, step, limit, relation, body })
+                accepted(step, relation).then_some(Counter { phi, start, step, limit, relation, body })
             });
             counters.next().filter(|_| latches.iter().all(|&latch| order.dominates(body, latch)))
         })
@@ -58,6 +60,11 @@ impl Counter {
     pub fn overshoot(&self) -> i64 {
         if self.relation.includes(Relation::EQUAL) { 0 } else { -self.step.signum() }
     }
+}
+
+/// How a counter with this step compares with a limit that it has yet to reach.
+fn toward(step: i64) -> Relation {
+    if step > 0 { Relation::LESS } else { Relation::GREATER }
 }
 
 fn step_of(graph: &Graph, phi: Value, header: BlockId) -> Option<i64> {
@@ -90,6 +97,7 @@ pub fn run(graph: &mut Graph, order: &Order, speculates: bool) -> bool {
         let mut hoister = Hoister { graph, order, cycle, preheader, state };
         has_changed
             | (trips > 1.5 && hoister.hoist())
+            | (trips > 1.5 && hoister.order_the_exit().is_some())
             | (trips >= TRIPS_FOR_A_RANGE_TEST && hoister.test_range().is_some())
     })
 }
@@ -162,6 +170,24 @@ impl Hoister<'_> {
     fn plus(&mut self, long: Value, constant: i64) -> Value {
         let constant = self.graph.constant(Kind::Long, constant);
         self.emit(Op::Binary(Binary::Add), Kind::Long, &[long, constant])
+    }
+
+    /// A loop that runs until its counter equals a limit, as an iterator's does, counts like any other so long as it
+    /// does not start beyond the limit.
+    fn order_the_exit(&mut self) -> Option<()> {
+        let is_until = |step: i64, relation| step.abs() == 1 && relation == Relation::NOT_EQUAL;
+        let counter =
+            Counter::find(self.graph, self.order, self.cycle, is_until).filter(|it| self.is_invariant(it.limit))?;
+        let (state, test) = (self.state_unless(Mishap::Predicated)?, self.graph[counter.body].predecessors[0]);
+        let starts_short =
+            Op::Guard(Condition::Compare(toward(counter.step).or(Relation::EQUAL)), Some(Mishap::Predicated));
+        let guard = self.emit(starts_short, Kind::Void, &[counter.start, counter.limit]);
+        self.graph[guard].state = Some(state);
+        let (stays, branch) = (Condition::Compare(toward(counter.step)), self.graph.terminator(test));
+        self.graph[branch].op =
+            Op::Branch(if self.graph[test].successors[0] == counter.body { stays } else { stays.negated() });
+        self.graph[branch].inputs = [counter.phi, counter.limit].into_iter().collect();
+        Some(())
     }
 
     /// Whether `value` is a multiple of the counter plus something invariant, by few enough steps not to wrap a `long`.

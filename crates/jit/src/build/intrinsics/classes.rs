@@ -143,9 +143,12 @@ impl Builder<'_, '_> {
                 && !(class.is_array() || class.has_finalizer || class.ancestry().any(is_special))
                 && class.instance_size() <= LARGEST_CLONE
         };
-        let Some(class) = self.ssa.known(original).exact_class().filter(is_plain) else {
+        let known = self.ssa.known(original);
+        let is_likely = |class: &&Class| known.is_exact || (self.may_guess() && class.is_instantiable());
+        let Some(class) = known.class.filter(is_plain).filter(is_likely) else {
             return self.clone_array(call, original);
         };
+        self.require(call, Question::exactly(original, class, Null::Impossible))?;
         let (copy, zero) = (self.allocate(Op::New(class), &[]), self.ssa.graph.int(0));
         let fields = class.ancestry().flat_map(|it| it.fields.all()).filter(|field| !field.is_static());
         let values: Vec<_> =
