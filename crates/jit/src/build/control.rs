@@ -145,6 +145,7 @@ impl Builder<'_, '_> {
             self.count(inst.outcomes(holds), Kind::Char);
             return self.go_to(targets[usize::from(!holds)]);
         }
+        self.branch_as_value(question, targets)?;
         let unseen = (0..2).find(|&way| self.job.speculates && counts[way] == 0.0 && counts[1 - way] > 0.0);
         // The way out of a loop stays a branch, for the passes that look for one.
         let leaves_loop = |target: u32| {
@@ -189,6 +190,8 @@ impl Builder<'_, '_> {
             let result = self.ssa.graph.constant(Kind::Int, result);
             self.set(inst.b, result);
             self.scope.states = [None; 2];
+            let state = self.state(Moment::Before);
+            self.ssa.graph[state].is_supposed = true;
         }
         tested
     }

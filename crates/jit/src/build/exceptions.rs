@@ -130,6 +130,7 @@ impl Builder<'_, '_> {
             caller: None,
             objects: 0..0,
             has_handlers: false,
+            is_supposed: false,
         });
         self.throw_out(exception, state)
     }

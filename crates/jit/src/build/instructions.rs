@@ -86,7 +86,7 @@ impl Builder<'_, '_> {
         }
     }
 
-    fn leave(&mut self, result: Option<Value>) -> Option<()> {
+    pub(super) fn leave(&mut self, result: Option<Value>) -> Option<()> {
         if self.scope.caller.is_some() {
             if let Some(outermost) = self.scope.loops.first() {
                 self.ssa.graph[self.ssa.block].frequency = outermost.entries;

@@ -10,13 +10,14 @@ mod instructions;
 mod intrinsics;
 mod objects;
 pub mod plan;
+mod shortcuts;
 
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 use tenure_classfile::descriptor::{self, Kind};
 use tenure_engine::compiled::Position;
-use tenure_engine::form::{Body, Mishap, Moment, Op as Bytecode, Origin, Register};
+use tenure_engine::form::{Body, Mishap, Moment, Origin, Register};
 
 use self::plan::Plan;
 use crate::ir::{Access, Alias, BlockId, Effects, Graph, Node, Op, State, StateId, Value};
@@ -215,6 +216,7 @@ impl Builder<'_, '_> {
                 registers: first..graph.registers.len() as u32,
                 caller,
                 objects: 0..0,
+                is_supposed: false,
                 has_handlers: !body.catches(index).is_empty()
                     || caller.is_some_and(|caller| graph[caller].has_handlers),
             })
@@ -335,30 +337,17 @@ impl Builder<'_, '_> {
         (self.scope.registers, self.scope.states) = (registers, [None; 2]);
     }
 
-    /// Brings paths together ahead of the instruction at `index`; or, if it returns or tests what some of them know,
-    /// takes each through it alone.
+    /// Brings paths together ahead of the instruction at `index`; or takes each alone through the next few, where
+    /// those end in a return or in a test of what some of the paths know.
     fn converge(&mut self, arrivals: Vec<Arrival>, index: u32) -> Option<()> {
-        let inst = &self.scope.body.insts[index as usize];
-        let is_decided = |(_, registers): &Arrival| {
-            let decides = |op: Op| op.is_floating() || matches!(op, Op::New(_));
-            registers[usize::from(inst.b)].is_some_and(|tested| decides(self.ssa.graph[tested].op))
-        };
-        let is_threaded = match inst.op() {
-            Bytecode::Return | Bytecode::ReturnVoid => true,
-            op => {
-                (Bytecode::IfEqImm..=Bytecode::IfNonNull).contains(&op)
-                    && arrivals.len() <= 6
-                    && arrivals.iter().any(is_decided)
-            }
-        };
-        if arrivals.len() == 1 || (!is_threaded && !arrivals.is_empty()) {
-            self.merge(arrivals, index);
-            return Some(());
-        }
+        let end = (arrivals.len() > 1).then(|| self.worth_threading_to(&arrivals, index)).flatten();
+        let Some(end) = end else { return (!arrivals.is_empty()).then(|| self.merge(arrivals, index)) };
         for arrival in arrivals {
             self.restore(arrival);
-            self.go_to_instruction(index);
-            self.instruction();
+            for index in index..=end {
+                self.go_to_instruction(index);
+                self.instruction();
+            }
         }
         None
     }

@@ -116,6 +116,8 @@ pub struct State {
     pub objects: Range<u32>,
     /// Whether this frame or a caller has a handler here.
     pub has_handlers: bool,
+    /// It holds only where its guard fails, and would lead the interpreter astray anywhere else.
+    pub is_supposed: bool,
 }
 
 /// The contents of a [`Op::Virtual`] object at one point.

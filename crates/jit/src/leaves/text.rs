@@ -1,5 +1,7 @@
 //! The loops of `String`, over the arrays that hold its characters.
 
+use tenure_heap::Obj;
+
 use super::{Array, REFUSED, elements, first_difference, whole, window};
 
 /// Up to this many bytes, a plain loop is done before the libraries' searches would be ready.
@@ -35,28 +37,36 @@ fn search<T: Copy + Eq, U: Copy + Into<T>>(text: &[T], wanted: &[U]) -> Option<u
     }
 }
 
-pub extern "C" fn equals(one: Array<'_>, other: Array<'_>) -> i32 {
-    let Some((one, other)) = whole::<u8>(one).zip(whole::<u8>(other)) else { return REFUSED };
-    let is_equal = match one.len() {
-        length if length != other.len() => false,
-        4..8 => one.first_chunk::<4>() == other.first_chunk() && one.last_chunk::<4>() == other.last_chunk(),
-        8..=16 => one.first_chunk::<8>() == other.first_chunk() && one.last_chunk::<8>() == other.last_chunk(),
-        ..4 => one.iter().zip(other).all(|(ours, theirs)| ours == theirs),
-        _ => one == other,
-    };
-    is_equal.into()
+/// The first byte at which two whole arrays differ, short of the end of either.
+#[inline]
+fn difference(one: Obj<'_>, other: Obj<'_>) -> Option<usize> {
+    let common = one.array_length().min(other.array_length()) as usize;
+    if common > SHORT {
+        return first_difference(whole(Some(one))?, whole(Some(other))?);
+    }
+    // SAFETY: an array's data starts at a multiple of eight bytes, and the object ends at one.
+    let word = |array: Obj<'_>, place: usize| u64::from_le(unsafe { array.array_data::<u64>().add(place).read() });
+    let mut changes = (0..common.div_ceil(8)).map(|place| (place, word(one, place) ^ word(other, place)));
+    let (place, bits) = changes.find(|change| change.1 != 0)?;
+    Some(8 * place + bits.trailing_zeros() as usize / 8).filter(|&byte| byte < common)
 }
 
-pub extern "C" fn compare_wide(one: Array<'_>, other: Array<'_>) -> i32 {
-    let Some(((bytes, other_bytes), (one, other))) =
-        whole(one).zip(whole(other)).zip(characters::<u16>(one).zip(characters::<u16>(other)))
-    else {
-        return REFUSED;
+pub extern "C" fn equals(one: Array<'_>, other: Array<'_>) -> i32 {
+    one.zip(other).map_or(REFUSED, |(one, other)| {
+        (one.array_length() == other.array_length() && difference(one, other).is_none()).into()
+    })
+}
+
+/// `T` is a character of both strings.
+pub extern "C" fn compare<T: Copy + Into<i32>>(one: Array<'_>, other: Array<'_>) -> i32 {
+    let run = || {
+        let (ours, theirs) = (characters::<T>(one)?, characters::<T>(other)?);
+        Some(match difference(one?, other?).map(|byte| byte / size_of::<T>()) {
+            Some(place) => (*ours.get(place)?).into() - (*theirs.get(place)?).into(),
+            None => ours.len() as i32 - theirs.len() as i32,
+        })
     };
-    match first_difference(bytes, other_bytes).and_then(|place| one.get(place / 2).zip(other.get(place / 2))) {
-        Some((&ours, &theirs)) => i32::from(ours) - i32::from(theirs),
-        None => one.len() as i32 - other.len() as i32,
-    }
+    run().unwrap_or(REFUSED)
 }
 
 /// `StringUTF16.indexOfChar`.
@@ -79,17 +89,12 @@ pub extern "C" fn index_in_wide<T: Copy + Into<u16>>(
     text.zip(wanted).map_or(REFUSED, |(text, wanted)| index(from, search(text, wanted)))
 }
 
-pub extern "C" fn compare(one: Array<'_>, other: Array<'_>) -> i32 {
-    whole::<u8>(one).zip(whole::<u8>(other)).map_or(REFUSED, |(one, other)| match first_difference(one, other) {
-        Some(place) => i32::from(one[place]) - i32::from(other[place]),
-        None => one.len() as i32 - other.len() as i32,
-    })
-}
-
 /// `StringLatin1.indexOfChar`.
 pub extern "C" fn index_of_byte(text: Array<'_>, wanted: i32, from: i32, end: i32) -> i32 {
     let operands = elements::<u8>(text, from, end.wrapping_sub(from)).zip(u8::try_from(wanted).ok());
-    operands.map_or(REFUSED, |(text, byte)| index(from, memchr::memchr(byte, text)))
+    operands.map_or(REFUSED, |(text, byte)| {
+        index(from, if text.len() < 16 { text.iter().position(|&it| it == byte) } else { memchr::memchr(byte, text) })
+    })
 }
 
 pub extern "C" fn index_of(text: Array<'_>, length: i32, wanted: Array<'_>, count: i32, from: i32) -> i32 {

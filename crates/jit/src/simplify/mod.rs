@@ -37,13 +37,24 @@ pub struct Simplifier<'a, 'w> {
     /// For each block that has been entered, its latest memory.
     memories: Vec<Memory>,
     versions: u32,
+    /// For each allocation, the latest version of any memory when it was made.
+    births: FxHashMap<Value, u32>,
 }
 
 impl<'a, 'w> Simplifier<'a, 'w> {
     /// Begins in the entry block.
     pub fn new(graph: &'a mut Graph, world: &'a mut World<'w>) -> Simplifier<'a, 'w> {
         let (facts, numbered, memories) = (Facts::new(), FxHashMap::default(), vec![[0; Alias::COUNT]]);
-        Simplifier { graph, world, block: BlockId::ENTRY, facts, numbered, memories, versions: 0 }
+        Simplifier {
+            graph,
+            world,
+            block: BlockId::ENTRY,
+            facts,
+            numbered,
+            memories,
+            versions: 0,
+            births: FxHashMap::default(),
+        }
     }
 
     /// Begins a block, all of whose forward predecessors are complete. `effects` are those of the loop that it heads.
@@ -136,11 +147,13 @@ impl<'a, 'w> Simplifier<'a, 'w> {
             Op::ArrayLength => self.fold_length(node.inputs[0]),
             Op::Load(access) => {
                 node.op = Op::Load(self.fold_index(access, &mut node.inputs[1]));
-                self.fold_load(node)
+                let is_zero = self.is_still_zero(node.inputs[0], access);
+                is_zero.then(|| self.graph.constant(node.kind, 0)).or_else(|| self.fold_load(node))
             }
             Op::Store(access) => {
                 node.op = Op::Store(self.fold_index(access, &mut node.inputs[1]));
-                None
+                Some(node.inputs[2])
+                    .filter(|&it| self.graph.bits(it) == Some(0) && self.is_still_zero(node.inputs[0], access))
             }
             _ => None,
         };
@@ -167,6 +180,9 @@ impl<'a, 'w> Simplifier<'a, 'w> {
     fn record(&mut self, value: Value) {
         let (op, kind) = (self.graph[value].op, self.graph[value].kind);
         self.disturb(op.effects());
+        if matches!(op, Op::New(_) | Op::NewArray(_)) {
+            self.births.insert(value, self.versions);
+        }
         let inputs = &self.graph[value].inputs;
         let numbered = match op {
             Op::Store(access) if self.known(inputs[2]).fits(access.kind) => {
@@ -186,6 +202,14 @@ impl<'a, 'w> Simplifier<'a, 'w> {
             let known = self.infer(value);
             self.facts.define(value, known);
         }
+    }
+
+    /// Whether `object` is allocated here, and nothing since may have written this part of it.
+    fn is_still_zero(&self, object: Value, Access { alias, .. }: Access) -> bool {
+        let version = self.memories[self.block.index()][usize::from(alias.0)];
+        alias.is_repeatable()
+            && alias != Alias::IMMUTABLE
+            && self.births.get(&object).is_some_and(|&birth| version <= birth)
     }
 
     fn fold_length(&mut self, array: Value) -> Option<Value> {

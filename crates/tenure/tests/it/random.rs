@@ -35,7 +35,7 @@ pub fn generate(generator: &str, arguments: &[String]) -> (TempDir, String) {
 }
 
 pub fn execute(flags: &str, path: &str, main: &str, arguments: &[String]) -> Outcome {
-    run(tenure().args(flags.split_whitespace()).args(["-cp", path, main]).args(arguments))
+    run(tenure().arg("-Xshare:off").args(flags.split_whitespace()).args(["-cp", path, main]).args(arguments))
 }
 
 fn all_modes_agree(first: usize) {

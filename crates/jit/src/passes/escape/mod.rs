@@ -264,7 +264,7 @@ impl Walk<'_> {
             let (op, state) = (self.graph[value].op, self.graph[value].state);
             let is_checkpoint =
                 matches!(op, Op::Checkpoint | Op::Guard(..) | Op::Poll | Op::New(_) | Op::NewArray(_) | Op::Box(_));
-            if is_checkpoint {
+            if is_checkpoint && state.is_none_or(|state| !self.graph[state].is_supposed) {
                 point.checkpoint = state;
             }
             if !self.absorb(&mut point, value) {
