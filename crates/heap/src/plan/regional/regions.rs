@@ -191,8 +191,10 @@ impl Regions {
                 if ledger.count(role) >= limit || !ledger.admits(1, may_expand) {
                     return None;
                 }
-                // Eden keeps out of the way of the regions that stay, and comes back to the same pages.
-                let high = (role == Role::Eden).then(|| ledger.free.range(..ledger.capacity).next_back()).flatten();
+                // Eden keeps out of the way of the regions that stay, and comes back to the same pages. If it followed
+                // a growing capacity, it would leave a trail of pages that are present and unused.
+                let ceiling = if ledger.extent == 0 { ledger.capacity } else { ledger.extent.min(ledger.capacity) };
+                let high = (role == Role::Eden).then(|| ledger.free.range(..ceiling).next_back()).flatten();
                 let next = *high.or(ledger.free.first())?;
                 self.assign(&mut ledger, next, role);
                 frontier.store(next, Release);
