@@ -104,7 +104,7 @@ impl Generator<'_> {
         fixed.inspect(|&length| self.asm.store_immediate(Size::Dword, object.at(ARRAY_LENGTH_OFFSET as i32), length));
         self.asm.bind(done);
         self.out_of_line(full, done, |this| {
-            match length.map(Argument::Register).or(fixed.map(|it| Argument::Number(it))) {
+            match length.map(Argument::Register).or(fixed.map(Argument::Number)) {
                 Some(length) => this.call_helper(helpers::new_array, &[id, length], node, Resume::Again),
                 None => this.call_helper(helpers::new_instance, &[id], node, Resume::Again),
             }
