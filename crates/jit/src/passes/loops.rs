@@ -298,6 +298,8 @@ impl Hoister<'_> {
 fn depends_on(graph: &Graph, value: Value, tested: &FxHashSet<Value>, depth: u32) -> bool {
     let sources = match graph[value].op {
         Op::Binary(_) | Op::Select(_) => &graph[value].inputs[..],
+        // What is known of a new array's length is learnt of the value that it was made with.
+        Op::NewArray(_) | Op::NewReferenceArray => &graph[value].inputs[..1],
         Op::Load(access) if access.kind == Kind::Reference && access.scale > 0 => &graph[value].inputs[..1],
         _ => &[],
     };
