@@ -2,12 +2,13 @@
 
 use crate::Span;
 use crate::os::{CACHE_LINE, prefetch};
+use crate::tables::remsets::Remsets;
 use crate::tables::{Tables, cards};
 
 /// About the most that one job scans.
 const BATCH_BYTES: usize = 64 * cards::BYTES;
 /// How many runs ahead their memory is prefetched. Their entries in the table of starts go twice as far ahead.
-const AHEAD: usize = 3;
+const AHEAD: usize = 5;
 
 pub struct DirtyCards {
     runs: Vec<Span>,
@@ -44,12 +45,13 @@ impl DirtyCards {
 
     /// The runs of one batch, with those to come being fetched meanwhile.
     #[inline(always)]
-    pub fn batch(&self, tables: Tables, batch: usize) -> impl Iterator<Item = Span> {
+    pub fn batch(&self, tables: Tables, remsets: Option<Remsets>, batch: usize) -> impl Iterator<Item = Span> {
         (self.bounds[batch]..self.bounds[batch + 1]).map(move |index| {
             if let Some(far) = self.runs.get(index + 2 * AHEAD) {
                 prefetch(tables.starts.entry(far.start));
                 let near = self.runs[index + AHEAD].start;
                 prefetch(tables.starts.before(near));
+                remsets.inspect(|remsets| remsets.prefetch(near));
                 (0..cards::BYTES).step_by(CACHE_LINE).for_each(|offset| prefetch(near + offset));
             }
             self.runs[index]

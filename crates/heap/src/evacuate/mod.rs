@@ -49,8 +49,9 @@ pub struct Evacuation<'a> {
 pub enum Geography {
     /// All that is young is collected, and lies from this address up.
     Contiguous { young: Address },
-    /// By the flags of their zones.
-    Regions(Remsets),
+    /// By the flags of their zones. None below `lowest` is collected or watched. There are remembered sets to add to
+    /// while any is tracked.
+    Regions { lowest: Address, remsets: Option<Remsets> },
 }
 
 /// What an evacuation did.
@@ -112,7 +113,7 @@ impl Evacuation<'_> {
     pub fn run(&self, world: &World<'_>, record: &mut Record) -> Outcome {
         match self.geography {
             Geography::Contiguous { .. } => self.run_with::<false>(world, record),
-            Geography::Regions(_) => self.run_with::<true>(world, record),
+            Geography::Regions { .. } => self.run_with::<true>(world, record),
         }
     }
 

@@ -35,8 +35,8 @@ pub struct Evacuator<'a, const REGIONS: bool> {
 /// now, but may be freed or collected later.
 struct Filter {
     tables: Tables,
-    /// No lower reference is young. Without regions, all others are.
-    first_young: u32,
+    /// No lower reference needs a task. Without regions, all others are young.
+    lowest: u32,
     remsets: Option<Remsets>,
     sightings: Vec<u32>,
 }
@@ -44,7 +44,7 @@ struct Filter {
 impl Filter {
     #[inline(never)]
     fn note(&mut self, slot: Slot, narrow: u32, flags: u8) {
-        if let Some(remsets) = self.remsets.filter(|_| flags & zones::TRACKED != 0) {
+        if let Some(remsets) = self.remsets.as_ref().filter(|_| flags & zones::TRACKED != 0) {
             return remsets.add(slot, narrow);
         }
         self.tables.zones.note_seen(narrow);
@@ -56,14 +56,14 @@ impl Filter {
 
     #[inline(always)]
     fn is_young<const REGIONS: bool>(&self, tables: &Tables, narrow: u32) -> bool {
-        if REGIONS { tables.zones.flags(narrow) & zones::YOUNG != 0 } else { narrow >= self.first_young }
+        if REGIONS { tables.zones.flags(narrow) & zones::YOUNG != 0 } else { narrow >= self.lowest }
     }
 
     /// The task that a slot which holds `narrow`, and has not been updated, needs.
     #[inline(always)]
     fn task_for<const REGIONS: bool>(&mut self, tables: &Tables, slot: Slot, narrow: u32) -> Option<Task> {
         if !REGIONS {
-            return (narrow >= self.first_young).then_some(Task::at(slot.0));
+            return (narrow >= self.lowest).then_some(Task::at(slot.0));
         }
         let flags = tables.zones.flags(narrow);
         if flags & zones::COLLECTED != 0 {
@@ -113,16 +113,17 @@ fn copy<const OVERSHOOT: bool>(from: Address, to: Address, bytes: usize) {
 impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     pub(super) fn new(shared: &'a Shared<'a>) -> Self {
         let tables = shared.core.tables;
-        let (first_young, remsets) = match shared.order.geography {
-            Geography::Contiguous { young } => (tables.encoding.granule(young) as u32, None),
-            Geography::Regions(remsets) => (1, Some(remsets)),
+        let (lowest, remsets) = match shared.order.geography {
+            Geography::Contiguous { young } => (young, None),
+            Geography::Regions { lowest, remsets } => (lowest, remsets),
         };
+        let lowest = tables.encoding.granule(lowest) as u32;
         Self {
             tables,
             stack: Stack::default(),
             buffers: [Generation::Young, Generation::Old].map(Buffer::new),
             threshold: shared.order.threshold,
-            filter: Filter { tables, first_young, remsets, sightings: Vec::new() },
+            filter: Filter { tables, lowest, remsets, sightings: Vec::new() },
             discovered: Discovered::default(),
             outcome: Outcome::default(),
             has_root_at_risk: false,
@@ -306,11 +307,17 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     #[inline(always)]
     fn follow_slice(&mut self, elements: Span) {
         let Self { stack, tables, filter, .. } = self;
+        if REGIONS && let Some(remsets) = &filter.remsets {
+            remsets.add_all(elements);
+        }
         stack.push_slots(
             elements,
-            filter.first_young,
+            filter.lowest,
             #[inline(always)]
-            |slot| filter.task_for::<REGIONS>(tables, slot, slot.load()),
+            |slot| { let narrow = slot.load();
+ // Those into tracked zones have been seen to.
+ if REGIONS && tables.zones.flags(narrow) & (zones::COLLECTED | zones::WATCHED) == 0 { return None; }
+ filter.task_for::<REGIONS>(tables, slot, narrow) },
         );
     }
 
@@ -330,7 +337,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     fn scan_runs(&mut self, tables: Tables, batch: usize) {
         let shared = self.shared;
         let may_be_dead = !shared.order.unreclaimed.is_empty();
-        for run in shared.cards.batch(tables, batch) {
+        for run in shared.cards.batch(tables, self.filter.remsets.filter(|_| REGIONS), batch) {
             let (mut lookahead, is_long) = (Lookahead::default(), run.bytes() > 2 * cards::BYTES);
             tables.walk(Span { start: tables.starts.before(run.start), end: run.end }, |object, layout, size| {
                 if is_long {

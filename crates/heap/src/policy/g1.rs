@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::{Average, Reason, share, time_goal};
+use crate::tables::remsets::MOST_GROUPS;
 use crate::{Config, MB};
 
 /// The cycles that must have run before their length is trusted.
@@ -20,6 +21,11 @@ pub fn region_size(config: &Config) -> usize {
     let by_heap = (config.max_heap / 2048).next_power_of_two().clamp(MB, 32 * MB);
     // A tiny heap still needs a few regions to copy between.
     config.g1.region_size.unwrap_or(by_heap).min((config.max_heap / 8).next_power_of_two())
+}
+
+/// How many groups the candidates for evacuation are sorted into. More allow shorter pauses, and take more memory.
+pub(crate) fn groups(config: &Config) -> usize {
+    config.g1.mixed_count_target.saturating_mul(4).clamp(MOST_GROUPS / 2, MOST_GROUPS)
 }
 
 /// What one evacuation pause did. Sizes are in bytes.
@@ -183,7 +189,7 @@ impl Predictor {
         let reserve = share(capacity, config.g1.reserve_percent);
         let fits = |eden: usize| {
             let copies = (eden as f64 * self.survival()).ceil() as usize + survivor + old.live.div_ceil(region);
-            eden + reserve.max(copies + copies / 8) <= free
+            eden + copies + reserve <= free
         };
         let (least, most) = (least.saturating_sub(survivor).max(1), most.saturating_sub(survivor));
         // Eden grows by steps, since survival is learnt from the sizes tried, and only while that saves much time.

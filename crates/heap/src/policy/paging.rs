@@ -75,7 +75,7 @@ impl FaultCosts {
 /// How much of the `expected` bytes of a young collection's copies should have pages while eden has `eden_left`. Paging
 /// starts as late as it can, since the program may end, or ask for a full collection, first.
 pub(crate) fn due(expected: usize, eden_left: usize) -> usize {
-    expected.saturating_sub(eden_left.saturating_sub(2 * MB))
+    expected.saturating_sub(eden_left.saturating_sub(2 * MB) * 3 / 2)
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ impl Regional {
         let is_last_resort = reason == Some(Reason::LastResort);
         let mut record = world.begin(Kind::Full, cause, reason);
         let mut state = self.state.lock();
-        self.drop_candidates(core, &mut state);
+        self.drop_candidates(&mut state);
         state.rebuild = Rebuild::default();
         [Role::Eden, Role::Survivor, Role::Old].into_iter().for_each(|role| self.regions.close_frontier(role));
 

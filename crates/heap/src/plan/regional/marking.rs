@@ -4,16 +4,14 @@ use std::time::Duration;
 
 use super::regions::Role;
 use super::{Regional, State};
-use crate::address::Slot;
 use crate::event::Kind;
 use crate::heap::Core;
 use crate::pause::Record;
 use crate::plan::Concurrent;
 use crate::policy::Reason;
 use crate::policy::g1::{self, Census, Predictor, Yield};
-use crate::tables::layouts::{self, Form};
-use crate::tables::remsets::GROUPS;
-use crate::tables::{cards, zones};
+use crate::tables::layouts::{self, Form, Layout};
+use crate::tables::cards;
 use crate::{Cause, Config, KB, ObjRef, Span, World, evacuate};
 
 /// How much one step of rebuilding covers.
@@ -85,6 +83,8 @@ impl Candidates {
 pub struct Rebuild {
     objects: Vec<Span>,
     elements: Vec<Span>,
+    /// The groups whose remembered sets it must then measure.
+    uncounted: std::ops::Range<usize>,
 }
 
 impl Regional {
@@ -97,10 +97,10 @@ impl Regional {
         state.cycle_start = core.now();
     }
 
-    pub(super) fn drop_candidates(&self, core: &Core, state: &mut State) {
+    pub(super) fn drop_candidates(&self, state: &mut State) {
         for group in std::mem::take(&mut state.candidates).groups {
-            self.remsets.drain(group.id, |_| {});
-            group.regions.iter().for_each(|&region| core.tables.zones.set(region, 0));
+            self.remsets.drain(group.id, self.regions.extent().end, |_| {});
+            group.regions.iter().for_each(|&region| self.remsets.untrack(region, 0));
         }
     }
 
@@ -135,9 +135,7 @@ impl Regional {
             .map(|&(_, span, live)| (self.regions.index_at(span.start), live));
         let mut chosen: Vec<_> = old.filter(|&(index, _)| !self.regions.is_frontier(Role::Old, index)).collect();
         g1::choose_candidates(&mut chosen, self.census(), &core.config);
-        // A set that is not used takes no memory, and references within a group cost nothing.
-        let count = (4 * core.config.g1.mixed_count_target).clamp(GROUPS / 2, GROUPS);
-        let groups = chosen.chunks(chosen.len().div_ceil(count).max(1)).enumerate().map(|(id, members)| {
+        let groups = chosen.chunks(chosen.len().div_ceil(self.remsets.groups).max(1)).enumerate().map(|(id, members)| {
             let regions: Vec<_> = members.iter().map(|&(index, _)| self.regions.space(index).used()).collect();
             regions.iter().for_each(|&region| self.remsets.track(region, id));
             let live = members.iter().map(|&(_, live)| live).sum();
@@ -153,11 +151,11 @@ impl Regional {
     }
 
     #[inline(always)]
-    fn remember(&self, core: &Core, slot: Slot) {
-        let target = slot.load();
-        if core.tables.zones.flags(target) & zones::TRACKED != 0 {
-            self.remsets.add(slot, target);
+    fn remember(&self, object: ObjRef, layout: &Layout) {
+        if layout.form == Form::ReferenceArray {
+            return self.remsets.add_all(layouts::elements(object));
         }
+        layout.slots(object, |slot| self.remsets.add(slot, slot.load()));
     }
 
     /// Scrubs the start of `span`, scans it too if `is_tracking`, and returns the rest.
@@ -174,7 +172,7 @@ impl Regional {
             }
             let run = Span { start: span.start, end: run_end.min(stop) };
             span.start = match is_tracking {
-                true => tables.walk(run, |object, layout, _| layout.slots(object, |slot| self.remember(core, slot))),
+                true => tables.walk(run, |object, layout, _| self.remember(object, layout)),
                 false => run_end,
             };
         }
@@ -200,6 +198,7 @@ impl Concurrent for Regional {
         let mut state = self.state.lock();
         let live = self.free_dead_regions(core);
         state.candidates = self.choose_candidates(core, &live);
+        state.rebuild.uncounted = 0..state.candidates.groups.len();
         for (role, span, _) in live {
             let object = ObjRef::at(span.start);
             match (role, core.tables.layouts.of(object.header()).form) {
@@ -219,17 +218,19 @@ impl Concurrent for Regional {
         let is_tracking = !state.candidates.is_empty();
         if let Some(elements) = state.rebuild.elements.pop() {
             drop(state);
-            layouts::slots(elements).for_each(|slot| self.remember(core, slot));
+            self.remsets.add_all(elements);
         } else if let Some(span) = state.rebuild.objects.pop() {
             drop(state);
             let rest = self.rebuild_objects(core, span, is_tracking);
             self.state.lock().rebuild.objects.extend(Some(rest).filter(|rest| !rest.is_empty()));
+        } else if let Some(index) = state.rebuild.uncounted.next() {
+            let id = state.candidates.groups.get(index).map(|group| group.id);
+            drop(state);
+            let cards = id.map_or(0, |id| self.remsets.len(id, self.regions.extent().end));
+            if let Some(group) = self.state.lock().candidates.groups.get_mut(index) {
+                group.worth.remembered = cards * cards::BYTES;
+            }
         } else {
-            state
-                .candidates
-                .groups
-                .iter_mut()
-                .for_each(|it| it.worth.remembered = self.remsets.len(it.id) * cards::BYTES);
             return false;
         }
         true

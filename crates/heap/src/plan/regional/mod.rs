@@ -23,7 +23,7 @@ use crate::os::{self, Mapping};
 use crate::pause::Record;
 use crate::policy::g1::{self, Census, Predictor};
 use crate::policy::thrift::Thrift;
-use crate::policy::{Reason, generations, paging};
+use crate::policy::{Reason, generations, paging, share};
 use crate::space::Block;
 use crate::tables::Tables;
 use crate::tables::remsets::Remsets;
@@ -62,8 +62,8 @@ impl Regional {
         let (bytes, size) = reservation(config);
         let heap = Span::at(memory.span().start, bytes);
         let this = Self {
-            regions: Regions::new(heap, size, config.initial_heap, tables),
-            remsets: Remsets::new(heap, tables.zones, owner)?,
+            regions: Regions::new(heap, size, config, tables),
+            remsets: Remsets::new(heap, g1::groups(config), tables.zones, owner)?,
             eden_target: AtomicUsize::new(0),
             survivor_limit: AtomicUsize::new(0),
             forecast: AtomicUsize::new(0),
@@ -134,11 +134,14 @@ impl Regional {
         Some(block)
     }
 
-    /// Whether a humongous object of this size leaves the next evacuation the regions that it is expected to fill.
-    fn leaves_room(&self, state: &State, bytes: usize) -> bool {
+    /// Whether a humongous object of this size leaves the next evacuation the regions that it is expected to fill. It
+    /// may eat into the reserve while so little has been allocated that a pause could not restore it.
+    fn leaves_room(&self, state: &State, bytes: usize, config: &Config) -> bool {
         let (census, eden) = (self.census(), self.regions.ledger().count(Role::Eden));
         let copies = census.survivor + (eden as f64 * state.predictor.survival()).ceil() as usize;
-        census.old + census.survivor + eden + copies + bytes.div_ceil(census.region) <= census.capacity
+        let reserve = share(census.capacity, config.g1.reserve_percent);
+        let reserve = if eden + self.born.load(Relaxed) / census.region < reserve { 0 } else { reserve };
+        census.old + census.survivor + eden + copies + reserve + bytes.div_ceil(census.region) <= census.capacity
     }
 }
 
@@ -163,7 +166,7 @@ impl Plan for Regional {
             return self.buffer(core, bytes, bytes);
         }
         let state = self.state.lock();
-        let may_go_ahead = self.leaves_room(&state, bytes) && self.reason_to_mark(core, &state, bytes).is_none();
+        let may_go_ahead = self.leaves_room(&state, bytes, &core.config) && self.reason_to_mark(core, &state, bytes).is_none();
         drop(state);
         may_go_ahead.then(|| self.allocate_regardless(core, bytes, false))?
     }

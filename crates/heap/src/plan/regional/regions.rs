@@ -11,10 +11,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::event::Snapshot;
 use crate::os::Mapping;
+use crate::policy::share;
 use crate::space::{Block, Space};
 use crate::tables::{Tables, zones};
 use crate::work::pager::Pager;
-use crate::{Address, Span};
+use crate::{Address, Config, Span};
 
 const NONE: usize = usize::MAX;
 
@@ -83,18 +84,20 @@ pub struct Regions {
     /// By role.
     frontiers: [AtomicUsize; 3],
     ledger: Mutex<Ledger>,
+    /// The highest regions are used last, so that the reserve takes no memory until it is needed.
+    reserve_percent: usize,
     tables: Tables,
 }
 
 impl Regions {
-    pub fn new(heap: Span, size: usize, initial: usize, tables: Tables) -> Self {
+    pub fn new(heap: Span, size: usize, config: &Config, tables: Tables) -> Self {
         let spaces: Box<[_]> = heap.pieces(size).map(|span| Space::new(span, size)).collect();
         let total = spaces.len();
         let (roles, mut counts, free) = (vec![Role::Free; total], [0; _], (0..total).collect());
         counts[Role::Free as usize] = total;
-        let capacity = initial.div_ceil(size).max(4).min(total);
+        let capacity = config.initial_heap.div_ceil(size).max(4).min(total);
         let ledger = Mutex::new(Ledger { roles, counts, free, capacity, extent: 0, newborn: Vec::new() });
-        Self { heap, size, spaces, frontiers: [NONE; 3].map(AtomicUsize::new), ledger, tables }
+        Self { heap, size, spaces, frontiers: [NONE; 3].map(AtomicUsize::new), ledger, reserve_percent: config.g1.reserve_percent, tables }
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -191,10 +194,11 @@ impl Regions {
                 if ledger.count(role) >= limit || !ledger.admits(1, may_expand) {
                     return None;
                 }
-                // Eden keeps out of the way of the regions that stay, and comes back to the same pages. If it followed
-                // a growing capacity, it would leave a trail of pages that are present and unused.
-                let ceiling = if ledger.extent == 0 { ledger.capacity } else { ledger.extent.min(ledger.capacity) };
-                let high = (role == Role::Eden).then(|| ledger.free.range(..ceiling).next_back()).flatten();
+                // What is young keeps out of the way of the regions that stay, and comes back to the same pages. If it
+                // followed a growing capacity, it would leave a trail of pages that are present and unused.
+                let usable = ledger.capacity - share(ledger.capacity, self.reserve_percent);
+                let ceiling = if ledger.extent == 0 { usable } else { ledger.extent.min(usable) };
+                let high = role.is_young().then(|| ledger.free.range(..ceiling).next_back()).flatten();
                 let next = *high.or(ledger.free.first())?;
                 self.assign(&mut ledger, next, role);
                 frontier.store(next, Release);

@@ -54,7 +54,7 @@ impl Regional {
         let mut state = self.state.lock();
         let starts_cycle = matches!(cause, Cause::Explicit | Cause::MetadataThreshold);
         if starts_cycle {
-            self.drop_candidates(core, &mut state);
+            self.drop_candidates(&mut state);
         }
 
         let young = self.regions.spans(Role::is_young);
@@ -69,6 +69,7 @@ impl Regional {
         record.step(core, "Choose Collection Set");
 
         let survivor_limit = survivors + self.survivor_limit.load(Relaxed);
+        let lowest = collected.iter().chain(&watched).map(|span| span.start).min().unwrap_or(self.regions.heap.end);
         let evacuation = Evacuation {
             destinations: &Targets { plan: self, core, survivor_limit },
             old: &old,
@@ -77,7 +78,7 @@ impl Regional {
             collects_old: record.collection.kind == Kind::Mixed,
             threshold: generations::threshold_for(cause, state.threshold),
             workers: core.gang.size(),
-            geography: Geography::Regions(self.remsets),
+            geography: Geography::Regions { lowest, remsets: (!state.candidates.is_empty()).then_some(self.remsets) },
         };
         let before_tracing = record.elapsed(core);
         let mut outcome = evacuation.run(world, &mut record);
@@ -111,8 +112,8 @@ impl Regional {
         let groups = state.candidates.take(&state.predictor, young_pause, spare, census, &core.config);
         for group in &groups {
             (record.collection.kind, record.collection.reason) = (Kind::Mixed, Some(reason));
-            self.remsets.drain(group.id, |card| core.tables.cards.dirty_card(cards::index(card)));
-            group.regions.iter().for_each(|&region| core.tables.zones.set(region, zones::COLLECTED));
+            self.remsets.drain(group.id, self.regions.extent().end, |card| core.tables.cards.dirty_card(cards::index(card)));
+            group.regions.iter().for_each(|&region| self.remsets.untrack(region, zones::COLLECTED));
             collected.extend(&group.regions);
         }
         groups.iter().map(|group| group.worth.live).sum()
