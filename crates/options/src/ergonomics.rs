@@ -39,7 +39,7 @@ impl Collector {
 }
 
 pub(crate) fn apply(options: &mut Options, host: &Host) -> Result<()> {
-    let collector = choose_collector(&mut options.flags)?;
+    let collector = choose_collector(&mut options.flags, host)?;
     options.collector = collector;
     for flag in
         TABLE.iter().filter(|flag| !flag.collectors.is_empty() && !flag.collectors.contains(&collector.family()))
@@ -69,12 +69,14 @@ pub(crate) fn apply(options: &mut Options, host: &Host) -> Result<()> {
     Ok(())
 }
 
-fn choose_collector(flags: &mut Flags) -> Result<Collector> {
+fn choose_collector(flags: &mut Flags, host: &Host) -> Result<Collector> {
     let is_off = |name, value: bool| flags.is_given(name) && !value;
+    // With one processor, marking alongside the program would only take turns with it.
+    let prefers_g1 = processors(flags, host) > 1 && !is_off("UseG1GC", flags.use_g1_gc);
     let parallel = flags.use_parallel_gc || flags.use_parallel_old_gc;
     let collector =
         match (flags.use_serial_gc, flags.use_par_new_gc, parallel, flags.use_conc_mark_sweep_gc, flags.use_g1_gc) {
-            (false, false, false, false, false) if is_off("UseSerialGC", false) => Collector::G1,
+            (false, false, false, false, false) if is_off("UseSerialGC", false) || prefers_g1 => Collector::G1,
             (_, false, false, false, false) => Collector::Serial,
             (false, true, false, false, false) => Collector::ParNew,
             (false, false, true, false, false) if is_off("UseParallelOldGC", flags.use_parallel_old_gc) => {
@@ -97,11 +99,13 @@ fn choose_collector(flags: &mut Flags) -> Result<Collector> {
     Ok(collector)
 }
 
+fn processors(flags: &Flags, host: &Host) -> u64 {
+    if flags.active_processor_count > 0 { flags.active_processor_count as u64 } else { host.processors }
+}
+
 fn count_threads(flags: &mut Flags, collector: Collector, host: &Host) {
-    if flags.active_processor_count <= 0 {
-        flags.active_processor_count = host.processors as i64;
-    }
-    let processors = flags.active_processor_count as u64;
+    let processors = processors(flags, host);
+    flags.active_processor_count = processors as i64;
     if flags.parallel_gc_threads == 0 {
         flags.parallel_gc_threads = processors.min(8) + processors.saturating_sub(8) * 5 / 8;
     }

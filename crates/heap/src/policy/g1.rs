@@ -195,7 +195,7 @@ impl Predictor {
         // Eden grows by steps, since survival is learnt from the sizes tried, and only while that saves much time.
         let is_worth_growing = self.pause.mean() > self.period.mean() * NEGLIGIBLE_SHARE;
         let latest = self.latest_eden.div_ceil(region);
-        let most = most.min(if is_worth_growing { 2 * latest } else { latest }.max(2 * least));
+        let most = most.min(if is_worth_growing { 2 * latest } else { latest });
         let larger = (least + 1..=most).take_while(|&eden| fits(eden) && predict(eden) <= aim);
         let eden = larger.last().unwrap_or(least).min(free).min(limit.div_ceil(region));
         (eden, Reason::PauseGoal { predicted: predict(eden), goal: goals(config).0, eden: eden * region })

@@ -43,7 +43,7 @@ macro_rules! flags {
 
 flags! {
     "Choosing a collector" {
-        /// Serial and Serial Old. The default.
+        /// Serial and Serial Old. The default with one processor.
         UseSerialGC use_serial_gc: bool = false;
         /// ParNew for the young generation: with Serial Old, or with CMS, where it is on unless turned off.
         UseParNewGC use_par_new_gc: bool = false;
@@ -53,7 +53,7 @@ flags! {
         UseParallelOldGC use_parallel_old_gc: bool = false;
         /// CMS for the old generation.
         UseConcMarkSweepGC use_conc_mark_sweep_gc: bool = false;
-        /// G1.
+        /// G1. The default with more than one processor.
         UseG1GC use_g1_gc: bool = false;
         /// The workers of a parallel pause. 0 is one per processor up to 8, and 5/8 per processor beyond.
         ParallelGCThreads parallel_gc_threads: u64 = 0, range 0..=1024;
@@ -89,7 +89,7 @@ flags! {
         ObjectAlignmentInBytes object_alignment_in_bytes: u64 = 8, range 8..=256;
         /// Touch memory as it is committed.
         AlwaysPreTouch always_pre_touch: bool = false;
-        /// Ask the kernel for transparent huge pages.
+        /// Ask the kernel for transparent huge pages, while they are worth what they cost.
         UseTransparentHugePages use_transparent_huge_pages: bool = true;
     }
     "Generations and promotion" {
@@ -181,7 +181,8 @@ flags! {
         G1HeapRegionSize g1_heap_region_size: u64 = 0, range 0..=536870912, only G1;
         /// The span within which pauses should total no more than the pause goal. 0 is the goal plus 1.
         GCPauseIntervalMillis gc_pause_interval_millis: u64 = 0, only G1;
-        /// The young generation's least share of the heap.
+        /// The young generation's least share of the heap. 0 by default if the heap is over 1 GB
+        /// and the pause goal under 50 ms.
         G1NewSizePercent g1_new_size_percent: u64 = 5, range 0..=100, only G1;
         /// The young generation's greatest share of the heap.
         G1MaxNewSizePercent g1_max_new_size_percent: u64 = 60, range 0..=100, only G1;
@@ -195,7 +196,8 @@ flags! {
         G1MixedGCLiveThresholdPercent g1_mixed_gc_live_threshold_percent: u64 = 85, range 0..=100, only G1;
         /// The share of all regions that one mixed collection may take from the old generation.
         G1OldCSetRegionThresholdPercent g1_old_cset_region_threshold_percent: u64 = 10, range 0..=100, only G1;
-        /// The mixed collections that should reclaim what a cycle found.
+        /// The mixed collections that should reclaim what a cycle found. 64 by default if the heap is over 1 GB
+        /// and the pause goal under 50 ms.
         G1MixedGCCountTarget g1_mixed_gc_count_target: u64 = 8, range 1.., only G1;
         /// The share of the heap that may stay unreclaimed.
         G1HeapWastePercent g1_heap_waste_percent: u64 = 5, range 0..=100, only G1;

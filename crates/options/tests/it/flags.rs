@@ -7,7 +7,9 @@ use crate::{MB, assert_refused, host, options, options_on};
 #[test]
 fn flags_choose_each_pairing() {
     for (line, collector) in [
-        ("", Collector::Serial),
+        ("", Collector::G1),
+        ("-XX:ActiveProcessorCount=1", Collector::Serial),
+        ("-XX:-UseG1GC", Collector::Serial),
         ("-XX:+UseParNewGC", Collector::ParNew),
         ("-XX:+UseParallelOldGC", Collector::Parallel),
         ("-XX:+UseParallelGC -XX:-UseParallelOldGC", Collector::ParallelSerialOld),
@@ -26,6 +28,17 @@ fn defaults_follow_the_collector_and_the_machine() {
     assert_eq!((flags.initial_heap_size, flags.max_heap_size), (128 * MB, 2048 * MB));
     assert_eq!(options("-XX:+UseG1GC -Xmx4g").flags.g1_heap_region_size, 2 * MB);
     assert_eq!(options("-Xms3g").flags.max_heap_size, 3072 * MB);
+}
+
+#[test]
+fn a_short_pause_goal_lowers_the_floors_of_a_large_g1_heap_unless_they_are_given() {
+    let floors = |line: &str| {
+        let flags = options(&format!("-XX:+UseG1GC {line}")).flags;
+        (flags.g1_new_size_percent, flags.g1_mixed_gc_count_target)
+    };
+    assert_eq!(floors("-Xmx2g -XX:MaxGCPauseMillis=10"), (0, 64));
+    assert_eq!(floors("-Xmx2g -XX:MaxGCPauseMillis=10 -XX:G1NewSizePercent=3"), (3, 64));
+    assert_eq!(["-Xmx2g", "-Xmx1g -XX:MaxGCPauseMillis=10"].map(floors), [(5, 8); 2]);
 }
 
 #[test]
