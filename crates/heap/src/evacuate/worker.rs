@@ -314,10 +314,14 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
             elements,
             filter.lowest,
             #[inline(always)]
-            |slot| { let narrow = slot.load();
- // Those into tracked zones have been seen to.
- if REGIONS && tables.zones.flags(narrow) & (zones::COLLECTED | zones::WATCHED) == 0 { return None; }
- filter.task_for::<REGIONS>(tables, slot, narrow) },
+            |slot| {
+                let narrow = slot.load();
+                // Those into tracked zones have been seen to.
+                if REGIONS && tables.zones.flags(narrow) & (zones::COLLECTED | zones::WATCHED) == 0 {
+                    return None;
+                }
+                filter.task_for::<REGIONS>(tables, slot, narrow)
+            },
         );
     }
 

@@ -97,7 +97,10 @@ impl Remsets {
     #[inline(never)]
     pub fn add_all(&self, slots: Span) {
         for card in slots.pieces(cards::BYTES).filter(|card| self.exempt(card.start) != u64::MAX) {
-            self.add_card(card.start, layouts::slots(card).fold(0, |groups, slot| groups | self.membership(slot.load())));
+            self.add_card(
+                card.start,
+                layouts::slots(card).fold(0, |groups, slot| groups | self.membership(slot.load())),
+            );
         }
     }
 

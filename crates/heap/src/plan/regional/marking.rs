@@ -10,8 +10,8 @@ use crate::pause::Record;
 use crate::plan::Concurrent;
 use crate::policy::Reason;
 use crate::policy::g1::{self, Census, Predictor, Yield};
-use crate::tables::layouts::{self, Form, Layout};
 use crate::tables::cards;
+use crate::tables::layouts::{self, Form, Layout};
 use crate::{Cause, Config, KB, ObjRef, Span, World, evacuate};
 
 /// How much one step of rebuilding covers.
@@ -135,18 +135,19 @@ impl Regional {
             .map(|&(_, span, live)| (self.regions.index_at(span.start), live));
         let mut chosen: Vec<_> = old.filter(|&(index, _)| !self.regions.is_frontier(Role::Old, index)).collect();
         g1::choose_candidates(&mut chosen, self.census(), &core.config);
-        let groups = chosen.chunks(chosen.len().div_ceil(self.remsets.groups).max(1)).enumerate().map(|(id, members)| {
-            let regions: Vec<_> = members.iter().map(|&(index, _)| self.regions.space(index).used()).collect();
-            regions.iter().for_each(|&region| self.remsets.track(region, id));
-            let live = members.iter().map(|&(_, live)| live).sum();
-            let worth = Yield {
-                regions: members.len(),
-                live,
-                garbage: members.len() * self.regions.size - live,
-                remembered: 0,
-            };
-            Group { id, regions, worth }
-        });
+        let groups =
+            chosen.chunks(chosen.len().div_ceil(self.remsets.groups).max(1)).enumerate().map(|(id, members)| {
+                let regions: Vec<_> = members.iter().map(|&(index, _)| self.regions.space(index).used()).collect();
+                regions.iter().for_each(|&region| self.remsets.track(region, id));
+                let live = members.iter().map(|&(_, live)| live).sum();
+                let worth = Yield {
+                    regions: members.len(),
+                    live,
+                    garbage: members.len() * self.regions.size - live,
+                    remembered: 0,
+                };
+                Group { id, regions, worth }
+            });
         Candidates { groups: groups.collect(), least: 0 }
     }
 

@@ -166,7 +166,8 @@ impl Plan for Regional {
             return self.buffer(core, bytes, bytes);
         }
         let state = self.state.lock();
-        let may_go_ahead = self.leaves_room(&state, bytes, &core.config) && self.reason_to_mark(core, &state, bytes).is_none();
+        let may_go_ahead =
+            self.leaves_room(&state, bytes, &core.config) && self.reason_to_mark(core, &state, bytes).is_none();
         drop(state);
         may_go_ahead.then(|| self.allocate_regardless(core, bytes, false))?
     }

@@ -97,7 +97,15 @@ impl Regions {
         counts[Role::Free as usize] = total;
         let capacity = config.initial_heap.div_ceil(size).max(4).min(total);
         let ledger = Mutex::new(Ledger { roles, counts, free, capacity, extent: 0, newborn: Vec::new() });
-        Self { heap, size, spaces, frontiers: [NONE; 3].map(AtomicUsize::new), ledger, reserve_percent: config.g1.reserve_percent, tables }
+        Self {
+            heap,
+            size,
+            spaces,
+            frontiers: [NONE; 3].map(AtomicUsize::new),
+            ledger,
+            reserve_percent: config.g1.reserve_percent,
+            tables,
+        }
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {

@@ -112,7 +112,8 @@ impl Regional {
         let groups = state.candidates.take(&state.predictor, young_pause, spare, census, &core.config);
         for group in &groups {
             (record.collection.kind, record.collection.reason) = (Kind::Mixed, Some(reason));
-            self.remsets.drain(group.id, self.regions.extent().end, |card| core.tables.cards.dirty_card(cards::index(card)));
+            self.remsets
+                .drain(group.id, self.regions.extent().end, |card| core.tables.cards.dirty_card(cards::index(card)));
             group.regions.iter().for_each(|&region| self.remsets.untrack(region, zones::COLLECTED));
             collected.extend(&group.regions);
         }
