@@ -54,7 +54,15 @@ public class Actions {
             java.lang.management.ManagementFactory.getMemoryMXBean().setVerbose(isOn);
             System.gc();
         }
+        java.lang.management.ManagementFactory.getClassLoadingMXBean().setVerbose(true);
+        new Heard();
+        java.lang.management.ManagementFactory.getClassLoadingMXBean().setVerbose(false);
+        new Unheard();
     }
+
+    private static final class Heard {}
+
+    private static final class Unheard {}
 
     /** No system has room for this thread's stack. */
     private static void exhaustThreads() {

@@ -128,6 +128,14 @@ pub struct Logs {
     pub legacy_file: Option<PathBuf>,
 }
 
+impl crate::Options {
+    /// Whether standard output gets a log of collections, and whether one of classes.
+    pub fn verbosity(&self) -> [bool; 2] {
+        let is_legacy = self.flags.print_gc && self.logs.legacy_file.is_none();
+        [self.logs.prints(&["gc"]) || is_legacy, self.logs.prints(&["class", "load"])]
+    }
+}
+
 impl Logs {
     /// What `-verbose:gc` and `-verbose:class` ask for.
     pub fn verbose(collections: bool, classes: bool) -> Logs {

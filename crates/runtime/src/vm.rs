@@ -26,7 +26,7 @@ pub trait Observer: Send + Sync {
     fn class_unloaded(&self, _class: &'static Class) {}
     /// Under `-XX:TraceObjects`, `thread` has just placed `object`.
     fn allocated(&self, _thread: &Thread, _object: tenure_heap::Obj<'_>, _is_in_buffer: bool) {}
-    /// A bean has turned on or off, beside the logs that the options ask for, a log of collections and one of classes.
+    /// A bean has turned on or off the log of collections or that of classes, on standard output.
     fn set_verbose(&self, _collections: bool, _classes: bool) {}
     /// The process is about to exit.
     fn exiting(&self) {}

@@ -40,7 +40,10 @@ impl Observer for Logger {
 
     fn set_verbose(&self, collections: bool, classes: bool) {
         let mut options = vm().options.clone();
-        (options.logs, options.flags) = (tenure_options::log::Logs::verbose(collections, classes), Default::default());
+        let [has_collections, has_classes] = options.verbosity();
+        self.configured.iter().for_each(|logs| logs.silence(has_collections && !collections, has_classes && !classes));
+        options.logs = tenure_options::log::Logs::verbose(collections && !has_collections, classes && !has_classes);
+        options.flags = Default::default();
         *self.verbose.write() = Logs::open(&options, vm().heap.config()).ok().flatten();
     }
 

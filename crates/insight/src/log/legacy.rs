@@ -23,6 +23,8 @@ macro_rules! put {
 
 pub struct Legacy {
     sink: Sink,
+    /// Whether it is kept off standard output for now.
+    pub is_silenced: bool,
     text: String,
     flags: Flags,
     collectors: Collectors,
@@ -67,7 +69,7 @@ impl Legacy {
             None => Sink::Stdout,
         };
         let (flags, collectors) = (flags.clone(), config.collectors);
-        Ok(Some(Self { sink, text: String::new(), flags, collectors, clock, invocations: (0, 0) }))
+        Ok(Some(Self { sink, is_silenced: false, text: String::new(), flags, collectors, clock, invocations: (0, 0) }))
     }
 
     pub fn event(&mut self, event: &Event<'_>) {
@@ -88,7 +90,10 @@ impl Legacy {
     }
 
     fn flush(&mut self) {
-        self.sink.write(&std::mem::take(&mut self.text));
+        let text = std::mem::take(&mut self.text);
+        if !(self.is_silenced && matches!(self.sink, Sink::Stdout)) {
+            self.sink.write(&text);
+        }
     }
 
     fn stamp(&self, at: Duration) -> String {

@@ -44,6 +44,13 @@ impl Logs {
         Ok(Some(Self(Mutex::new(Formats { unified, legacy }))))
     }
 
+    /// Keeps the lines about collections, and those about classes, off standard output, or lets them through again.
+    pub fn silence(&self, collections: bool, classes: bool) {
+        let Formats { unified, legacy } = &mut *self.0.lock();
+        unified.outputs.silenced = [(collections, "gc"), (classes, "class")].map(|(is_off, tag)| is_off.then_some(tag));
+        legacy.iter_mut().for_each(|legacy| legacy.is_silenced = collections);
+    }
+
     pub fn event(&self, event: &Event<'_>) {
         let Formats { unified, legacy } = &mut *self.0.lock();
         unified.event(event);

@@ -11,6 +11,8 @@ use super::sink::{self, Rotation, Sink};
 pub struct Outputs {
     outputs: Vec<Open>,
     clock: Clock,
+    /// Lines that start with one of these tags are kept off standard output.
+    pub silenced: [Option<&'static str>; 2],
 }
 
 struct Open {
@@ -40,7 +42,7 @@ impl Outputs {
                 unwritten: String::new(),
             })
         };
-        Ok(Self { outputs: settings.iter().map(open).collect::<Result<_, String>>()?, clock })
+        Ok(Self { outputs: settings.iter().map(open).collect::<Result<_, String>>()?, clock, silenced: [None; 2] })
     }
 
     pub fn wants(&self, tags: &[&str], level: Level) -> bool {
@@ -49,7 +51,11 @@ impl Outputs {
 
     /// Adds a line to each output that wants it, until the next flush.
     pub fn line(&mut self, tags: &[&str], level: Level, at: Duration, message: fmt::Arguments<'_>) {
+        let is_silenced = self.silenced.iter().flatten().any(|tag| tags.first() == Some(tag));
         for output in self.outputs.iter_mut().filter(|output| level >= output.settings.level(tags)) {
+            if is_silenced && matches!(output.sink, Sink::Stdout) {
+                continue;
+            }
             for (&decorator, width) in output.settings.decorators.iter().zip(&mut output.widths) {
                 let text = decoration(decorator, tags, level, at, self.clock);
                 *width = text.len().max(*width);

@@ -59,9 +59,7 @@ fn table() -> [Entry; 40] {
         entry(threads::fill_allocated_bytes),
         entry(memory::total_usage),
         entry(long_attribute),
-        entry(|thread: &mut Thread, attribute| {
-            Ok(switch(thread, attribute)?.load(Relaxed) || is_on_by_option(attribute))
-        }),
+        entry(|thread: &mut Thread, attribute| Ok(switch(thread, attribute)?.load(Relaxed))),
         entry(set_switch),
         entry(long_attributes),
         entry(|thread: &mut Thread| threads::deadlocked(thread, true)),
@@ -144,21 +142,8 @@ fn long_attributes(
 const VERBOSE_GC: i32 = 21;
 const VERBOSE_CLASS: i32 = 22;
 
-/// A log that the command line asked for stays on.
-fn is_on_by_option(attribute: i32) -> bool {
-    let options = &vm().options;
-    match attribute {
-        VERBOSE_GC => options.logs.prints(&["gc"]) || options.flags.print_gc && options.logs.legacy_file.is_none(),
-        VERBOSE_CLASS => options.logs.prints(&["class", "load"]),
-        _ => false,
-    }
-}
-
 /// Returns the old setting.
 fn set_switch(thread: &mut Thread, attribute: i32, is_on: bool) -> Result<bool> {
-    if is_on_by_option(attribute) {
-        return Ok(true);
-    }
     let was_on = switch(thread, attribute)?.swap(is_on, Relaxed);
     if matches!(attribute, VERBOSE_GC | VERBOSE_CLASS) {
         let (collections, classes) =
@@ -170,7 +155,7 @@ fn set_switch(thread: &mut Thread, attribute: i32, is_on: bool) -> Result<bool> 
 
 /// `jmmBoolAttribute`.
 fn switch(thread: &mut Thread, attribute: i32) -> Result<&'static AtomicBool> {
-    static VERBOSE: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+    static VERBOSE: LazyLock<[AtomicBool; 2]> = LazyLock::new(|| vm().options.verbosity().map(AtomicBool::new));
     static ALLOCATED_BYTES: AtomicBool = AtomicBool::new(true);
     static CPU_TIME: AtomicBool = AtomicBool::new(true);
     Ok(match attribute {

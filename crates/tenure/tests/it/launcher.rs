@@ -213,8 +213,11 @@ tests! {
     }
 
     fn a_bean_turns_the_log_on_and_off(folder) {
-        let outcome = folder.run("-XX:+UseSerialGC Actions verbose");
-        outcome.succeeds().check(outcome.out.matches("Pause Full (System.gc())").count() == 1, "one collection in the log");
+        for flags in ["", "-verbose:gc -verbose:class ", "-XX:+PrintGC "] {
+            let outcome = folder.run(&format!("-XX:+UseSerialGC {flags}Actions verbose"));
+            outcome.succeeds().check(outcome.out.matches("(System.gc())").count() == 1, "one collection in the log");
+            outcome.check(outcome.out.contains("Actions$Heard") && !outcome.out.contains("Actions$Unheard"), "one class");
+        }
     }
 
     fn a_thread_that_cannot_start_is_an_error_to_catch(folder) {
