@@ -38,8 +38,8 @@ impl Digest {
         Digest::of_bytes(&collector.0)
     }
 
-    /// Stands for a file that is too large to read at each start. No write can leave its change time as it was.
+    /// Stands for a file that is too large to read at each start. Its change time is left out, since a new link moves that.
     pub fn of_file(file: &Metadata) -> Digest {
-        Digest::of(&(file.dev(), file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+        Digest::of(&(file.dev(), file.ino(), file.size(), file.mtime(), file.mtime_nsec()))
     }
 }

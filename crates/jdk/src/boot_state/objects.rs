@@ -87,8 +87,12 @@ impl<'t> Saver<'t> {
         let mut constants = FxHashMap::default();
         for field in classes.iter().flat_map(|class| class.fields.all()) {
             if field.is_static() && field.access.is_final() && field.kind == Kind::Reference {
-                let value = thread.word_of(thread.read_field(field.class().mirror(), field).reference());
-                constants.entry(value).or_insert(field);
+                let value = thread.read_field(field.class().mirror(), field).reference();
+                // Any class may happen to hold a shared box, and nothing depends on a box's identity.
+                let is_box = |value| thread.class_of(value).super_class.is_some_and(|it| it.name == "java/lang/Number");
+                if value.is_some_and(|value| !is_box(value)) {
+                    constants.entry(thread.word_of(value)).or_insert(field);
+                }
             }
         }
         constants.retain(|value, _| !held.contains(value));

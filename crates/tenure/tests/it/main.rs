@@ -7,6 +7,7 @@ mod mutants;
 mod programs;
 mod random;
 mod rules;
+mod saved;
 mod support;
 mod tools;
 mod torture;
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
         programs::trials(),
         random::trials(),
         rules::trials(),
+        saved::trials(),
         tools::trials(),
         torture::trials(),
         views::trials(),

@@ -86,7 +86,9 @@ pub fn trials() -> Vec<Trial> {
             on_17.chain(later.map(|(release, home)| (format!("jdk{release}"), home, String::new())))
         {
             let (name, program) = (format!("java::{}::{mode}", program.class), program.clone());
-            trials.push(trial(name, move || program.check(&jdk, &classes(), &flags)));
+            // Where the compiler is left to itself, a second run has the first one's code.
+            let runs = if flags.is_empty() { 2 } else { 1 };
+            trials.push(trial(name, move || (0..runs).for_each(|_| program.check(&jdk, &classes(), &flags))));
         }
     }
     for (release, jdk) in later_jdks() {
