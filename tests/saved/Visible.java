@@ -5,12 +5,12 @@ import java.util.function.IntUnaryOperator;
 public class Visible extends ClassLoader {
     public static class Task implements IntUnaryOperator {
         public int applyAsInt(int i) {
-            return i == 100 ? Late.VALUE : i == 3000 ? new Later().hashCode() : i;
+            return i == 100 ? Late.value : i == 3000 ? new Later().hashCode() : i;
         }
     }
 
     static class Late {
-        static final int VALUE = announce("Late");
+        static int value = announce("Late");
     }
 
     static class Later {

@@ -47,6 +47,16 @@ impl<'a> Attributes<'a> {
         Ok(Attributes { table: reader.since(start), major })
     }
 
+    /// Where they are in `file`; `None` if there are none.
+    pub fn position(self, file: &[u8]) -> Option<u32> {
+        (!self.table.is_empty()).then(|| (self.table.as_ptr().addr() - file.as_ptr().addr() - size_of::<u16>()) as u32)
+    }
+
+    /// `position` is what [`Attributes::position`] has said.
+    pub fn at(file: &'a [u8], position: u32, major: u16) -> Attributes<'a> {
+        Attributes::read(&mut Reader(&file[position as usize..]), major).expect("the attributes have been parsed")
+    }
+
     #[inline]
     pub(crate) fn raw(self) -> impl Iterator<Item = (u16, &'a [u8])> {
         let mut reader = Reader(self.table);

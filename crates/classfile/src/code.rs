@@ -5,6 +5,9 @@ use crate::error::{Result, require};
 use crate::reader::{Reader, counted_rows, rows};
 use crate::{Attributes, ConstantPool};
 
+/// Ahead of the instructions: the length of the attribute, the two limits, and the length of the code.
+const HEAD_BYTES: usize = 12;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Code<'a> {
     pub max_stack: u16,
@@ -50,6 +53,18 @@ impl<'a> Code<'a> {
         let attributes = Attributes::read(&mut reader, major)?;
         require!(reader.0.is_empty(), "Code segment has wrong length");
         Ok(Code { max_stack, max_locals, bytes, handlers, attributes })
+    }
+
+    /// Where it is in `file`, which is less to keep than its parts.
+    pub fn position(&self, file: &[u8]) -> u32 {
+        (self.bytes.as_ptr().addr() - file.as_ptr().addr() - HEAD_BYTES) as u32
+    }
+
+    /// `position` is what [`Code::position`] has said.
+    pub fn at(file: &'a [u8], position: u32, major: u16) -> Code<'a> {
+        let mut reader = Reader(&file[position as usize..]);
+        let body = reader.u32().and_then(|length| reader.bytes(length as usize));
+        body.ok().and_then(|body| Code::read(body, major).ok()).expect("the attribute has been parsed")
     }
 
     pub fn instructions(&self) -> Instructions<'a> {

@@ -119,10 +119,15 @@ pub fn parameters(method: Name<'_>) -> Parameters<'_> {
 
 /// The field descriptor of a method's result, or `V`.
 pub fn result(method: Name<'_>) -> Name<'_> {
+    count_and_result(method).1
+}
+
+/// The number of a method's parameters, and its [`result`].
+#[inline]
+pub fn count_and_result(method: Name<'_>) -> (usize, Name<'_>) {
     // A class name may hold a parenthesis, so the parameters have to be walked.
     let mut rest = parameters(method);
-    rest.by_ref().for_each(drop);
-    Name(rest.0.get(1..).unwrap_or_default())
+    (rest.by_ref().count(), Name(rest.0.get(1..).unwrap_or_default()))
 }
 
 /// The slots that a method's parameters take, without `this`.

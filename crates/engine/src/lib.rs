@@ -163,6 +163,13 @@ impl Engine for Executor {
         }
     }
 
+    fn initializer_ended(&self, initializer: &Method) {
+        if Body::peek(initializer).is_some_and(|body| body.attachment.get().is_none()) {
+            // SAFETY: its one frame is gone, and the compiler has never seen it.
+            unsafe { Body::free(initializer) }
+        }
+    }
+
     fn classes_unloaded(&self, classes: &[&'static Class]) {
         if let Some(compiler) = compiler() {
             compiler.classes_unloaded(classes);

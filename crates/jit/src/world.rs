@@ -113,7 +113,7 @@ fn writes_finals_late(class: &Class) -> bool {
     };
     let methods = class.methods.all().iter().filter(|method| method.name != "<clinit>");
     methods
-        .filter_map(|method| method.code)
+        .filter_map(|method| method.code())
         .any(|code| code.instructions().any(|it| it.opcode == PUTSTATIC && is_final(it.index())))
 }
 

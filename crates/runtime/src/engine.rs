@@ -77,6 +77,9 @@ pub trait Engine: Send + Sync {
     /// Code that assumed otherwise must be invalid when this returns. May stop the world.
     fn class_loaded(&self, thread: &mut Thread, class: &'static Class);
 
+    /// A class initialiser has returned, and will not be called again.
+    fn initializer_ended(&self, initializer: &Method);
+
     /// `classes` are unreachable, and are freed when this returns. Called inside a pause.
     fn classes_unloaded(&self, classes: &[&'static Class]);
 

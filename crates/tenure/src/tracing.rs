@@ -62,7 +62,7 @@ impl Observer for Tracer {
         let (state, flags, name) = (&mut *self.0.lock(), &vm().options.flags, class.to_string());
         state.has_class |= class.answers_to(&flags.trace_objects);
         let traced = class.methods.iter().filter(|method| method.is_traced());
-        state.has_bytecode = state.has_bytecode.max(traced.map(|method| method.code.is_some()).max());
+        state.has_bytecode = state.has_bytecode.max(traced.map(|method| method.code().is_some()).max());
         let separators = if class.loader.is_privileged { &['.'][..] } else { &['.', '$'] };
         let short = name.rsplit(separators).next().unwrap_or(&name);
         let methods =

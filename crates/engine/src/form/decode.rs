@@ -50,7 +50,7 @@ const STORES: [Op; 8] = [
 
 #[cold]
 pub(super) fn decode(method: &'static Method) -> Option<Body> {
-    match method.code {
+    match method.code() {
         _ if let Some(function) = function_of(method) => as_function(method, function),
         Some(code) => Decoder::run(method, code),
         None => without_code(method),

@@ -365,8 +365,13 @@ impl Body {
         })
     }
 
+    /// A copy of the method's body that is only for reading. None of it is linked.
+    pub fn decode_apart(method: &'static Method) -> Option<Body> {
+        decode::decode(method)
+    }
+
     /// # Safety
-    /// The method's class is being unloaded, and nothing refers to the body.
+    /// Nothing refers to the body, and the method will not be called again.
     pub(crate) unsafe fn free(method: &Method) {
         let body = method.engine_data.swap(ptr::null_mut(), Relaxed).cast::<Body>();
         if !body.is_null() {
@@ -405,8 +410,8 @@ impl Body {
 
     /// The register that holds a local variable, if the code uses it.
     pub fn register_of_local(&self, slot: u16) -> Option<Register> {
-        let mut locals = decode::Locals::of_arguments(self.method, &self.method.code?);
-        self.method.code?.instructions().for_each(|instruction| locals.note(&instruction));
+        let mut locals = decode::Locals::of_arguments(self.method, &self.method.code()?);
+        self.method.code()?.instructions().for_each(|instruction| locals.note(&instruction));
         locals.get(slot)
     }
 

@@ -26,7 +26,7 @@ pub(super) fn trace(thread: &mut Thread, frame: Frame) {
 fn describe(thread: &Thread, frame: Frame) -> String {
     let (body, stack) = (frame.running(), frame.inst().call_site().expect("a trace has a site").arguments());
     let (method, pc) = (body.method, body.origins[frame.index() as usize].bci);
-    let code = method.code.expect("only code is traced");
+    let code = method.code().expect("only code is traced");
     let instruction = Instruction::at(code.bytes, pc.into()).expect("the code has been decoded");
     let name = thread.java_thread().map(|object| vm().library.thread_name(thread, object)).unwrap_or_default();
 
@@ -54,12 +54,12 @@ fn describe(thread: &Thread, frame: Frame) -> String {
 }
 
 fn sizes(method: &Method) -> String {
-    let sizes = method.code.map(|code| format!("{} locals, an operand stack of {}", code.max_locals, code.max_stack));
+    let sizes = method.code().map(|code| format!("{} locals, an operand stack of {}", code.max_locals, code.max_stack));
     sizes.unwrap_or_else(|| if method.access.is_native() { "native, on the native stack" } else { "abstract" }.into())
 }
 
 fn return_place(method: &Method, call: u16) -> String {
-    let next = method.code.and_then(|code| Instruction::at(code.bytes, call.into()).ok()).map(|it| it.next);
+    let next = method.code().and_then(|code| Instruction::at(code.bytes, call.into()).ok()).map(|it| it.next);
     format!("{}.{} {}", method.class(), method.name, next.map_or("(native)".into(), |pc| format!("at pc {pc}")))
 }
 

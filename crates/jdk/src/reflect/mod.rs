@@ -70,7 +70,7 @@ fn construct(thread: &mut Thread, class: &'static Class, arguments: &[Value]) ->
 
 /// A new `Method` or `Constructor`.
 pub fn reflect_method(thread: &mut Thread, method: &'static Method) -> Result<Handle> {
-    let (holder, attributes) = (method.class(), method.attributes);
+    let (holder, attributes) = (method.class(), method.attributes());
     let (pool, class) = (holder.pool(), known::mirror().class);
     let parameters: Vec<_> = descriptor::parameters(method.descriptor).collect();
     let parameters =
@@ -200,7 +200,7 @@ jvm! {
     fn JVM_GetMethodParameters(thread, executable: Handle) -> Option<Handle> {
         let method = method_of(thread, executable)?;
         let pool = method.class().pool();
-        let Some(parameters) = method.attributes.method_parameters(pool) else { return Ok(None) };
+        let Some(parameters) = method.attributes().method_parameters(pool) else { return Ok(None) };
         let class = known::boot_class(thread, "java/lang/reflect/Parameter")?;
         let array = thread.new_object_array(class, parameters.enumerate(), |thread, (index, parameter)| {
             let name = match parameter.name {
@@ -214,7 +214,7 @@ jvm! {
 
     fn JVM_GetMethodTypeAnnotations(thread, executable: Handle) -> Option<Handle> {
         let method = method_of(thread, executable)?;
-        optional_bytes(thread, method.attributes.type_annotations(method.class().pool()))
+        optional_bytes(thread, method.attributes().type_annotations(method.class().pool()))
     }
 
     fn JVM_GetFieldTypeAnnotations(thread, field: Handle) -> Option<Handle> {

@@ -120,7 +120,7 @@ struct Analysis {
 impl Analysis {
     /// Follows the code in order, so that what comes after `target` in a loop does not blur what led to it.
     fn up_to(method: &'static Method, target: u32) -> Option<Analysis> {
-        let (code, pool) = (method.code?, method.class().pool());
+        let (code, pool) = (method.code()?, method.class().pool());
         let caught = Rc::new(State { sources: vec![None], written: 0 });
         let mut states: FxHashMap<_, _> =
             code.handlers().map(|handler| (handler.target.into(), Rc::clone(&caught))).collect();

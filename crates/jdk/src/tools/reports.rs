@@ -123,7 +123,7 @@ fn stacks(out: &mut String, census: &Census<'_>) -> fmt::Result {
         for &frame in frames.iter().take(SHOWN_FRAMES) {
             let sizes = frame
                 .method
-                .code
+                .code()
                 .map(|it| format!("pc {}, {} locals, {} operands", frame.bci, it.max_locals, it.max_stack));
             writeln!(
                 out,
@@ -157,7 +157,7 @@ fn method_area(out: &mut String) -> fmt::Result {
     for (loader, classes) in by_loader {
         let sum = |figure: fn(&Class) -> usize| classes.iter().copied().map(figure).sum::<usize>();
         let (methods, constants) = (sum(|class| class.methods.len()), sum(|class| class.pool().len() - 1));
-        let bytecode = sum(|class| class.methods.iter().filter_map(|it| it.code).map(|code| code.bytes.len()).sum());
+        let bytecode = sum(|class| class.methods.iter().filter_map(|it| it.code()).map(|code| code.bytes.len()).sum());
         let statics = sum(|class| class.fields.iter().filter(|field| field.is_static()).count());
         writeln!(out, "  {:>8} {methods:>8} {bytecode:>14} {constants:>10} {statics:>8}  {loader}", classes.len())?;
     }

@@ -37,7 +37,7 @@ impl Builder<'_, '_> {
     /// `share` is the part of the current block's runs that would make the call.
     pub(super) fn wants_to_inline(&self, method: &'static Method, share: f32, arguments: &[Value]) -> bool {
         let (nodes, is_forced) = (self.ssa.graph.nodes.len(), method.traits.has(Traits::FORCE_INLINE));
-        let is_short = method.code.is_some_and(|code| code.bytes.len() <= 8);
+        let is_short = method.code().is_some_and(|code| code.bytes.len() <= 8);
         let body =
             if is_forced || is_short || method.access.is_native() { Body::of(method) } else { Body::peek(method) };
         let Some(body) = body.filter(|_| self.job.inlines && nodes < MOST_NODES && self.outer.len() < MOST_LEVELS)

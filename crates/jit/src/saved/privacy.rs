@@ -18,7 +18,7 @@ pub(super) enum Openness {
     Private,
     /// Of an array.
     Length,
-    /// A number, a string literal, or the characters of one.
+    /// A number; or a string, a box or a method handle, with all of those sorts that it refers to.
     Whole,
 }
 
@@ -58,7 +58,7 @@ impl Statics {
     fn survey(&self, class: &'static Class, depth: usize) -> Box<[Openness]> {
         let mut stored: Vec<_> =
             class.fields.iter().map(|it| it.has_constant_value().then_some(Openness::Whole)).collect();
-        if let Some(body) = class.methods.named("<clinit>", "()V").and_then(Body::of) {
+        if let Some(body) = class.methods.named("<clinit>", "()V").and_then(Body::decode_apart) {
             let indices = || 0..body.insts.len() as u32;
             let handlers = indices().flat_map(|index| body.catches(index)).map(|catch| catch.target);
             let joins: FxHashSet<u32> = indices().flat_map(|index| body.jumps(index)).chain(handlers).collect();
@@ -97,7 +97,7 @@ impl Statics {
 }
 
 /// `inputs` is the least open of what the instruction reads.
-fn of_result(class: &Class, inst: &Inst, inputs: Openness) -> Openness {
+fn of_result(class: &'static Class, inst: &Inst, inputs: Openness) -> Openness {
     let is_computed = || matches!(class.pool().get(inst.c), Some(Constant::Dynamic { .. }));
     match inst.op() {
         Op::Const | Op::ConstObject | Op::LinkConst if !is_computed() => Openness::Whole,
@@ -105,7 +105,10 @@ fn of_result(class: &Class, inst: &Inst, inputs: Openness) -> Openness {
         op if (Op::IAdd..=Op::D2F).contains(&op) || (Op::IDiv..=Op::LRem).contains(&op) => inputs,
         Op::NewArray | Op::LinkNewArray if inputs == Openness::Whole => Openness::Length,
         Op::ArrayLength if inputs >= Openness::Length => Openness::Whole,
-        _ => inst.call_site().and_then(|site| site.call()).map_or(Openness::Private, |it| of_call(it.method, inputs)),
+        _ => {
+            let call = inst.call_site().and_then(|site| resolve::peek_call(class, inst.c, site.invoke?));
+            call.map_or(Openness::Private, |call| of_call(call.method, inputs))
+        }
     }
 }
 
@@ -146,4 +149,24 @@ pub(super) fn is_standard_box_cache(field: &Field, length: u32) -> bool {
         && field.class().name.package() == "java/lang"
         && field.name == "cache"
         && length == 256
+}
+
+/// Whether the field of an object that is wholly open is so too.
+pub(super) fn is_part_of_whole(field: &Field) -> bool {
+    let class = field.class();
+    let is_value = class.name.package() == "java/lang" && class.access.is_final() && class.name != "java/lang/Class";
+    class.loader.is_boot() && !field.is_static() && (is_value || class.name.starts_with(b"java/lang/invoke/"))
+}
+
+/// The library's own bootstrap methods make a call site from nothing but the constants that they are given.
+pub(super) fn of_call_site(user: &Class, index: u16) -> Openness {
+    let pool = user.pool();
+    let is_plain = resolve::bootstrap_of(user, index).is_some_and(|bootstrap| {
+        let Some(Constant::MethodHandle { member, .. }) = pool.get(bootstrap.handle) else { return false };
+        let factory = pool.class_name(pool.member(member).class);
+        let is_library = ["java/lang/invoke/StringConcatFactory", "java/lang/invoke/LambdaMetafactory"].contains(&&*factory.to_str())
+            || factory.starts_with(b"java/lang/runtime/");
+        is_library && bootstrap.arguments.iter().all(|argument| pool.try_dynamic(argument).is_none())
+    });
+    if is_plain { Openness::Whole } else { Openness::Private }
 }

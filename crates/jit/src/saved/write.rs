@@ -1,5 +1,7 @@
 //! From a finished compilation to its note. Each function gives `None` for what a later run could not find.
 
+use std::fmt;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenure_classfile::Constant;
 use tenure_classfile::descriptor::Kind;
@@ -7,7 +9,7 @@ use tenure_engine::compiled::{Layout, Location, VirtualObject};
 use tenure_engine::form::{Body, Op as Bytecode};
 use tenure_heap::RootSlot;
 use tenure_runtime::resolve::{self, Call, Invoke, Loadable};
-use tenure_runtime::{Class, Method};
+use tenure_runtime::{Class, Field, Method};
 
 use super::privacy::{self, Openness};
 use super::{BodyRef, Caller, ClassRef, Event, Machine, MethodRef, Need, Note, ObjectRef, SavedObject, Source, Symbol};
@@ -16,14 +18,33 @@ use crate::tiers::Record;
 use crate::world::World;
 use crate::{Backend, Job};
 
-/// Leaves a note on the code, if the world has kept a journal, and on the profiles that went into it.
+/// What keeps code from being saved.
+#[derive(Clone, Copy)]
+pub enum Secret {
+    /// The program has generated the class, or computes one of its constants.
+    Class(&'static Class),
+    /// A number in this field, or in the object that it holds.
+    Field(&'static Field),
+}
+
+impl fmt::Display for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Secret::Class(class) => write!(f, "the constants of {class}"),
+            Secret::Field(field) => write!(f, "a constant from {field}"),
+        }
+    }
+}
+
+/// Leaves a note on the code, if the world has kept a journal, and on the profiles that went into it. The result
+/// is why the code was left out of the note, if it was.
 pub fn write(
     job: &Job,
     backend: &dyn Backend,
     world: &mut World<'_>,
     graph: &Graph,
     code: (&[u8], &Layout),
-) -> Option<()> {
+) -> Option<Secret> {
     let events = world.journal.close()?;
     let mut writer = Writer::new(world);
     writer.body(job.body)?;
@@ -35,10 +56,12 @@ pub fn write(
         bodies.filter(|body| Record::of(body).profile_is_unsaved()).for_each(|body| _ = super::write_profile(body));
     }
     is_described?;
-    let machine = if writer.is_private { None } else { writer.machine(graph, code) };
+    let machine = if writer.secret.is_some() { None } else { writer.machine(graph, code) };
     // A quick compilation costs too little to be worth planning for.
-    (machine.is_some() || job.optimizes).then_some(())?;
-    let Writer { classes, mut needs, .. } = writer;
+    let Writer { classes, mut needs, secret, .. } = writer;
+    if machine.is_none() && !job.optimizes {
+        return secret;
+    }
     if machine.is_none() {
         needs.retain(|need| {
             matches!(need, Need::Initialized(_) | Need::Class { .. } | Need::Member { .. } | Need::Adapter(..))
@@ -49,7 +72,7 @@ pub fn write(
     let ids = classes.iter().map(|class| class.id.get()).collect();
     let note = Note { classes: ids, seal: super::seal(job, backend, &classes)?, needs, code: machine.as_deref() };
     let topic = super::topic(job.body.method.declared_index()?, job.entry, job.optimizes);
-    super::history()?.write(job.body.method.class(), topic, &tenure_cache::encode(&note))
+    super::history()?.write(job.body.method.class(), topic, &tenure_cache::encode(&note)).and(secret)
 }
 
 struct Writer<'a> {
@@ -62,13 +85,15 @@ struct Writer<'a> {
     listed: FxHashSet<Need>,
     /// By the address of its root.
     objects: FxHashMap<usize, (ObjectRef, Openness)>,
-    is_private: bool,
+    /// By the address of its root, the field that an object was first read from.
+    holders: FxHashMap<usize, &'static Field>,
+    secret: Option<Secret>,
 }
 
 impl<'a> Writer<'a> {
     fn new(world: &'a World<'a>) -> Writer<'a> {
-        let (classes, class_refs, bodies, body_refs, needs, listed, objects) = Default::default();
-        Writer { world, classes, class_refs, bodies, body_refs, needs, listed, objects, is_private: false }
+        let (classes, class_refs, bodies, body_refs, needs, listed, objects, holders) = Default::default();
+        Writer { world, classes, class_refs, bodies, body_refs, needs, listed, objects, holders, secret: None }
     }
 
     fn need(&mut self, need: Need) {
@@ -94,7 +119,9 @@ impl<'a> Writer<'a> {
             return Some(known);
         }
         self.method(body.method)?;
-        self.is_private |= !body.method.class().identity?.is_public;
+        if !body.method.class().identity?.is_public {
+            self.secret = Some(Secret::Class(body.method.class()));
+        }
         self.body_refs.insert(body, self.bodies.len() as BodyRef);
         self.bodies.push(body);
         Some(self.bodies.len() as BodyRef - 1)
@@ -145,7 +172,9 @@ impl<'a> Writer<'a> {
             Event::Visible { user, class } => Need::Visible { user: self.class(user)?, class: self.class(class)? },
             Event::Length(array, length) => {
                 let number = self.object(array)?;
-                self.is_private |= length != 0 && self.objects[&array.address()].1 < Openness::Length;
+                if length != 0 && self.objects[&array.address()].1 < Openness::Length {
+                    self.keep_secret(array, None);
+                }
                 Need::Length(number, length)
             }
             Event::Same(one, other, is_same) => Need::Same(self.object(one)?, self.object(other)?, is_same),
@@ -156,14 +185,16 @@ impl<'a> Writer<'a> {
         Some(())
     }
 
+    fn keep_secret(&mut self, object: RootSlot, field: Option<&'static Field>) {
+        let field = field.or(self.holders.get(&object.address()).copied());
+        self.secret = Some(field.map_or(Secret::Class(self.bodies[0].method.class()), Secret::Field));
+    }
+
     fn read(&mut self, slot: RootSlot, access: Access, found: Op) -> Option<()> {
         let (holder, offset) = (self.object(slot)?, access.offset);
         let field = access.field.map(|FieldRef(field)| field);
         let openness = match (self.objects[&slot.address()].1, field) {
-            // The other objects that are wholly open are classes and method types, whose fields say more.
-            (Openness::Whole, _) if field.is_none_or(|field| field.class() == tenure_runtime::known().string.class) => {
-                Openness::Whole
-            }
+            (Openness::Whole, _) if field.is_none_or(privacy::is_part_of_whole) => Openness::Whole,
             (_, Some(field)) => self.world.statics().openness(field),
             (_, None) => Openness::Private,
         };
@@ -173,10 +204,13 @@ impl<'a> Writer<'a> {
                 let is_standard =
                     field.zip(length).is_some_and(|(field, it)| privacy::is_standard_box_cache(field, it));
                 let openness = if is_standard { Openness::Length } else { openness };
+                self.holders.extend(field.map(|field| (object.address(), field)));
                 self.add_object(object, Source::Field { holder, offset }, openness)?;
             }
             Op::Const(bits) => {
-                self.is_private |= bits != 0 && access.kind != Kind::Boolean && openness != Openness::Whole;
+                if bits != 0 && access.kind != Kind::Boolean && openness != Openness::Whole {
+                    self.keep_secret(slot, field);
+                }
                 self.need(Need::Number { holder, offset, kind: access.kind.letter(), bits });
             }
             _ => return None,
@@ -200,14 +234,14 @@ impl<'a> Writer<'a> {
                     invoke.filter(|&it| it == Invoke::Virtual).and_then(|it| resolve::peek_call(user, entry, it));
                 self.adapter(
                     Caller::Polymorphic { user: number, index: entry },
-                    call.filter(|it| it.method.is_static()),
+                    call.filter(|it| it.method.is_static()), Openness::Private,
                 )
             }
             Constant::Member { .. } => Some(()),
             Constant::InvokeDynamic { .. } => {
                 let bci = body.origins[index as usize].bci;
                 let caller = Caller::Dynamic { user: self.method(body.method)?, bci };
-                self.adapter(caller, resolve::peek_call_site(body.method, bci))
+                self.adapter(caller, resolve::peek_call_site(body.method, bci), privacy::of_call_site(user, entry))
             }
             constant => match resolve::peek_constant(user, entry) {
                 Some(Loadable::Object(slot)) => {
@@ -218,7 +252,7 @@ impl<'a> Writer<'a> {
                 }
                 // Only a number that a bootstrap method has computed is not in the instruction from the start.
                 Some(Loadable::Bits(..)) => {
-                    self.is_private = true;
+                    self.secret = Some(Secret::Class(user));
                     Some(())
                 }
                 None => (inst.op() == Bytecode::LinkConst).then_some(()),
@@ -234,12 +268,12 @@ impl<'a> Writer<'a> {
         Some(())
     }
 
-    fn adapter(&mut self, caller: Caller, call: Option<Call>) -> Option<()> {
+    fn adapter(&mut self, caller: Caller, call: Option<Call>, openness: Openness) -> Option<()> {
         let Some(call) = call else { return Some(()) };
         let method = self.method(call.method)?;
         self.need(Need::Adapter(caller, method));
         call.appendix
-            .map_or(Some(()), |slot| self.add_object(slot, Source::Appendix(caller), Openness::Private).map(drop))
+            .map_or(Some(()), |slot| self.add_object(slot, Source::Appendix(caller), openness).map(drop))
     }
 
     fn machine(&mut self, graph: &Graph, (code, layout): (&[u8], &Layout)) -> Option<Vec<u8>> {

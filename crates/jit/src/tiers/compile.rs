@@ -117,8 +117,9 @@ impl Tiers {
         if is_traced {
             print(format_args!("code: {}", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>()));
         }
-        let _not_every_code_can_be_saved =
-            attempt(|| saved::write(job, &*self.backend, world, &graph, (&bytes, &layout)));
+        if let Ok(secret) = attempt(|| saved::write(job, &*self.backend, world, &graph, (&bytes, &layout))) {
+            self.report(job.body, format_args!("#{number} is not saved: it has {secret}"));
+        }
         layout.addresses = Vec::new();
         Ok((bytes, layout))
     }
@@ -187,7 +188,7 @@ impl Tiers {
     pub(super) fn report(&self, body: &Body, event: fmt::Arguments<'_>) {
         if vm().options.flags.print_compilation {
             let (method, millis) = (body.method, vm().heap.uptime().as_millis());
-            let size = method.code.map_or(0, |it| it.bytes.len());
+            let size = method.code().map_or(0, |it| it.bytes.len());
             print(format_args!("{millis:8} {}::{} ({size} bytes) {event}", method.class(), method.name));
         }
     }

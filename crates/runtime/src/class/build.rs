@@ -14,6 +14,7 @@ use super::layout::Layout;
 use super::{Class, Field, File, Form, Members, Method, State, Traits, vtable};
 use crate::history::Likeness;
 use crate::loader::{Arena, Loader, Package};
+use crate::native::Binding;
 use crate::{Result, Thread, known, vm};
 
 const CACHE_LINE: u32 = 64;
@@ -120,9 +121,12 @@ impl Plan<'_> {
 
     fn methods(&self, class: NonNull<Class>, pool: ConstantPool<'_>) -> Members<Method> {
         let of_class = if self.is_hidden { Traits::HIDDEN } else { Traits::default() };
+        let natives = self.file.methods.iter().filter(|info| info.access.is_native()).count();
+        let mut bindings = (&*self.arena.slice(natives, |_| Binding::default())).iter();
         let methods = self.arena.slice(self.file.methods.len(), |index| {
             let info = &self.file.methods[index];
-            Method::new(class, info, self.traits(info.attributes, pool).with(of_class), None)
+            let binding = if info.access.is_native() { bindings.next() } else { None };
+            Method::new(class, (info, self.file.bytes), binding, self.traits(info.attributes, pool).with(of_class), None)
         });
         Members::new(self.arena, methods)
     }
@@ -212,7 +216,7 @@ impl Plan<'_> {
     /// A `finalize` that only returns is as good as none.
     fn has_finalizer(&self, methods: &Members<Method>) -> bool {
         match methods.named("finalize", "()V").filter(|method| method.is_virtual()) {
-            Some(method) => method.code.is_none_or(|code| code.bytes != [bytecode::op::RETURN]),
+            Some(method) => self.file.methods[methods.index_of(method)].code.is_none_or(|code| code.bytes != [bytecode::op::RETURN]),
             None => self.super_class.is_some_and(|parent| parent.has_finalizer),
         }
     }

@@ -69,7 +69,9 @@ impl Class {
             }
         }
         let Some(method) = self.methods.named("<clinit>", "()V") else { return Ok(()) };
-        let Err(thrown) = thread.call(method, &[]) else { return Ok(()) };
+        let outcome = thread.call(method, &[]);
+        vm().engine.initializer_ended(method);
+        let Err(thrown) = outcome else { return Ok(()) };
         self.record_failure(thread);
         if thread.is_throwing(Fault::Error) {
             Err(thrown)

@@ -1,6 +1,7 @@
 //! Methods.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering};
 
@@ -81,10 +82,10 @@ pub struct Method {
     hash: u32,
     pub name: Name<'static>,
     pub descriptor: Name<'static>,
-    /// `None` for native and abstract methods.
-    pub code: Option<Code<'static>>,
-    pub attributes: Attributes<'static>,
-    pub(crate) binding: Binding,
+    /// Positions in the class file. Most methods are never run, so they keep no more than it takes to find their parts.
+    code: Option<NonZeroU32>,
+    attributes: Option<NonZeroU32>,
+    binding: Option<&'static Binding>,
     pub access: Access,
     /// The number of arguments, `this` included.
     pub argument_count: u16,
@@ -102,10 +103,12 @@ unsafe impl Sync for Method {}
 impl Method {
     pub(crate) fn new(
         class: NonNull<Class>,
-        info: &MethodInfo<'static>,
+        (info, file): (&MethodInfo<'static>, &[u8]),
+        binding: Option<&'static Binding>,
         traits: Traits,
         intrinsic: Option<Intrinsic>,
     ) -> Method {
+        let (parameters, result) = descriptor::count_and_result(info.descriptor);
         let mut method = Method {
             entry: AtomicUsize::new(0),
             engine_data: AtomicPtr::default(),
@@ -114,13 +117,13 @@ impl Method {
             hash: Key::new(info.name, info.descriptor).hash(),
             name: info.name,
             descriptor: info.descriptor,
-            code: info.code,
-            attributes: info.attributes,
-            binding: Binding::default(),
+            code: info.code.and_then(|code| NonZeroU32::new(code.position(file))),
+            attributes: info.attributes.position(file).and_then(NonZeroU32::new),
+            binding,
             access: info.access,
-            argument_count: descriptor::parameters(info.descriptor).count() as u16
+            argument_count: parameters as u16
                 + u16::from(!info.access.is_static()),
-            result: Kind::of(descriptor::result(info.descriptor)),
+            result: Kind::of(result),
             traits,
             intrinsic,
             is_overridden: AtomicBool::new(false),
@@ -133,6 +136,21 @@ impl Method {
     pub fn class(&self) -> &'static Class {
         // SAFETY: a method is reachable only through its class, once that is complete.
         unsafe { self.class.as_ref() }
+    }
+
+    /// `None` for native and abstract methods.
+    pub fn code(&self) -> Option<Code<'static>> {
+        self.code.zip(self.class().file()).map(|(position, file)| Code::at(file.bytes, position.get(), file.major))
+    }
+
+    pub fn attributes(&self) -> Attributes<'static> {
+        let found = self.attributes.zip(self.class().file());
+        found.map(|(position, file)| Attributes::at(file.bytes, position.get(), file.major)).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn binding(&self) -> &'static Binding {
+        self.binding.expect("the method is native")
     }
 
     pub fn is_static(&self) -> bool {
@@ -180,7 +198,7 @@ impl Method {
     }
 
     pub fn line_at(&self, bci: u16) -> Option<u16> {
-        self.code?.line_at(self.class().pool(), bci.into())
+        self.code()?.line_at(self.class().pool(), bci.into())
     }
 
     /// JVMS 2.9.3.

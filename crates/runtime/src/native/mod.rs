@@ -32,15 +32,15 @@ impl Method {
     /// # Safety
     /// `function` takes what JNI passes to this method.
     pub unsafe fn bind_native(&self, function: usize) {
-        self.binding.function.store(function, Ordering::Release);
+        self.binding().function.store(function, Ordering::Release);
     }
 
     #[inline]
     fn native_argument_kinds(&self) -> &[Kind] {
-        let mut kinds = self.binding.kinds.load(Ordering::Acquire);
+        let mut kinds = self.binding().kinds.load(Ordering::Acquire);
         if kinds.is_null() {
             kinds = self.class().arena.copy(&self.argument_kinds().collect::<Vec<_>>()).as_ptr().cast_mut();
-            self.binding.kinds.store(kinds, Ordering::Release);
+            self.binding().kinds.store(kinds, Ordering::Release);
         }
         // SAFETY: there is one for each argument, in the arena that the method is in.
         unsafe { std::slice::from_raw_parts(kinds, self.argument_count.into()) }
@@ -50,7 +50,7 @@ impl Method {
     #[inline]
     pub fn builtin(&self) -> Option<Builtin> {
         *self
-            .binding
+            .binding()
             .builtin
             .get_or_init(|| self.class().loader.is_boot().then(|| vm().library.builtin(self)).flatten())
     }
@@ -87,7 +87,7 @@ pub unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: *mut
 /// # Safety
 /// As for [`call`].
 unsafe fn call_c(thread: &mut Thread, method: &'static Method, arguments: *mut u64) -> Result<u64> {
-    let function = match method.binding.function.load(Ordering::Acquire) {
+    let function = match method.binding().function.load(Ordering::Acquire) {
         0 => link(thread, method)?,
         function => function,
     };
@@ -125,7 +125,7 @@ unsafe fn call_c(thread: &mut Thread, method: &'static Method, arguments: *mut u
 fn link(thread: &mut Thread, method: &'static Method) -> Result<usize> {
     for symbol in symbol::candidates(method.class().name, method.name, method.descriptor) {
         if let Some(function) = vm().library.find_native(thread, method, &symbol)? {
-            method.binding.function.store(function, Ordering::Release);
+            method.binding().function.store(function, Ordering::Release);
             return Ok(function);
         }
     }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use tenure_classfile::descriptor::{self, Kind};
 use tenure_classfile::{Access, Attributes, MethodInfo, Name};
 
+use crate::native::Binding;
 use crate::{Class, Intrinsic, Method, Traits};
 
 impl Class {
@@ -51,7 +52,8 @@ impl Intrinsics {
                 code: None,
                 attributes: Attributes::default(),
             };
-            class.arena.alloc(Method::new(NonNull::from(class), &info, Traits::HIDDEN, intrinsic))
+            let binding = Some(&*class.arena.alloc(Binding::default()));
+            class.arena.alloc(Method::new(NonNull::from(class), (&info, &[]), binding, Traits::HIDDEN, intrinsic))
         }))
     }
 }
