@@ -295,7 +295,7 @@ impl Emitter {
             method,
             exception_register: self.first_home,
             origins: self.origins.into(),
-            catches: self.catches,
+            catches: if self.catches.len() > 1 { self.catches.into() } else { Box::default() },
             liveness: OnceLock::new(),
             attachment: OnceLock::new(),
             tables: (sites, arguments, switches),

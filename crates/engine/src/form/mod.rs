@@ -329,9 +329,9 @@ pub struct Body {
     /// Where a handler finds the exception.
     pub exception_register: Register,
     pub origins: Box<[Origin]>,
-    /// The distinct lists of handlers. The first is empty.
-    catches: Vec<Vec<Catch>>,
-    liveness: OnceLock<Liveness>,
+    /// The distinct lists of handlers, if any has one. The first is empty.
+    catches: Box<[Vec<Catch>]>,
+    liveness: OnceLock<Box<Liveness>>,
     /// What the compiler keeps about the method.
     pub attachment: OnceLock<Box<dyn std::any::Any + Send + Sync>>,
     tables: Tables,
@@ -388,7 +388,7 @@ impl Body {
 
     /// The handlers of an instruction, in the order in which they are tried.
     pub fn catches(&self, index: u32) -> &[Catch] {
-        &self.catches[self.origins[index as usize].catches as usize]
+        self.catches.get(self.origins[index as usize].catches as usize).map_or(&[], Vec::as_slice)
     }
 
     /// Where the jump or conditional branch at `index` goes.
@@ -416,7 +416,7 @@ impl Body {
     }
 
     pub fn liveness(&self) -> &Liveness {
-        self.liveness.get_or_init(|| Liveness::compute(self))
+        self.liveness.get_or_init(|| Box::new(Liveness::compute(self)))
     }
 
     /// The registers that may still be read, and their kinds.

@@ -164,7 +164,8 @@ pub(super) fn of_call_site(user: &Class, index: u16) -> Openness {
     let is_plain = resolve::bootstrap_of(user, index).is_some_and(|bootstrap| {
         let Some(Constant::MethodHandle { member, .. }) = pool.get(bootstrap.handle) else { return false };
         let factory = pool.class_name(pool.member(member).class);
-        let is_library = ["java/lang/invoke/StringConcatFactory", "java/lang/invoke/LambdaMetafactory"].contains(&&*factory.to_str())
+        let is_library = ["java/lang/invoke/StringConcatFactory", "java/lang/invoke/LambdaMetafactory"]
+            .contains(&&*factory.to_str())
             || factory.starts_with(b"java/lang/runtime/");
         is_library && bootstrap.arguments.iter().all(|argument| pool.try_dynamic(argument).is_none())
     });

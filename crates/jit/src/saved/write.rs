@@ -234,7 +234,8 @@ impl<'a> Writer<'a> {
                     invoke.filter(|&it| it == Invoke::Virtual).and_then(|it| resolve::peek_call(user, entry, it));
                 self.adapter(
                     Caller::Polymorphic { user: number, index: entry },
-                    call.filter(|it| it.method.is_static()), Openness::Private,
+                    call.filter(|it| it.method.is_static()),
+                    Openness::Private,
                 )
             }
             Constant::Member { .. } => Some(()),
@@ -272,8 +273,7 @@ impl<'a> Writer<'a> {
         let Some(call) = call else { return Some(()) };
         let method = self.method(call.method)?;
         self.need(Need::Adapter(caller, method));
-        call.appendix
-            .map_or(Some(()), |slot| self.add_object(slot, Source::Appendix(caller), openness).map(drop))
+        call.appendix.map_or(Some(()), |slot| self.add_object(slot, Source::Appendix(caller), openness).map(drop))
     }
 
     fn machine(&mut self, graph: &Graph, (code, layout): (&[u8], &Layout)) -> Option<Vec<u8>> {

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use rustc_hash::FxHashSet;
 use tenure_classfile::descriptor::Kind;
@@ -15,7 +15,7 @@ use super::{Class, Field, File, Form, Members, Method, State, Traits, vtable};
 use crate::history::Likeness;
 use crate::loader::{Arena, Loader, Package};
 use crate::native::Binding;
-use crate::{Result, Thread, known, vm};
+use crate::{Result, Thread, known, resolve, vm};
 
 const CACHE_LINE: u32 = 64;
 
@@ -51,9 +51,9 @@ impl Plan<'_> {
 
         let methods = self.methods(place, pool);
         let package = self.package();
-        let resolved = arena.slice(pool.len(), |_| AtomicUsize::new(0));
+        let resolved = resolve::Table::new(arena, pool.len());
         // A hidden class could not find itself by name.
-        *resolved[usize::from(file.this_class)].get_mut() = place.as_ptr().expose_provenance();
+        resolved.offer(arena, file.this_class, place.as_ptr().expose_provenance());
         let bootstrap_offsets = arena.copy(&file.bootstrap_offsets);
         let ClassFile { bytes, major, minor, attributes, .. } = *file;
         let form = Form::File(arena.alloc(File { bytes, major, minor, pool, attributes, bootstrap_offsets, resolved }));
@@ -126,7 +126,13 @@ impl Plan<'_> {
         let methods = self.arena.slice(self.file.methods.len(), |index| {
             let info = &self.file.methods[index];
             let binding = if info.access.is_native() { bindings.next() } else { None };
-            Method::new(class, (info, self.file.bytes), binding, self.traits(info.attributes, pool).with(of_class), None)
+            Method::new(
+                class,
+                (info, self.file.bytes),
+                binding,
+                self.traits(info.attributes, pool).with(of_class),
+                None,
+            )
         });
         Members::new(self.arena, methods)
     }
@@ -216,7 +222,9 @@ impl Plan<'_> {
     /// A `finalize` that only returns is as good as none.
     fn has_finalizer(&self, methods: &Members<Method>) -> bool {
         match methods.named("finalize", "()V").filter(|method| method.is_virtual()) {
-            Some(method) => self.file.methods[methods.index_of(method)].code.is_none_or(|code| code.bytes != [bytecode::op::RETURN]),
+            Some(method) => {
+                self.file.methods[methods.index_of(method)].code.is_none_or(|code| code.bytes != [bytecode::op::RETURN])
+            }
             None => self.super_class.is_some_and(|parent| parent.has_finalizer),
         }
     }

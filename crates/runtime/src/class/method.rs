@@ -121,8 +121,7 @@ impl Method {
             attributes: info.attributes.position(file).and_then(NonZeroU32::new),
             binding,
             access: info.access,
-            argument_count: parameters as u16
-                + u16::from(!info.access.is_static()),
+            argument_count: parameters as u16 + u16::from(!info.access.is_static()),
             result: Kind::of(result),
             traits,
             intrinsic,

@@ -24,7 +24,7 @@ mod vtable;
 
 use std::fmt;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering};
 
 use parking_lot::Mutex;
 use tenure_classfile::descriptor::Kind;
@@ -42,7 +42,7 @@ pub use self::registry::{ClassCounts, Classes};
 pub(crate) use self::unload::unload;
 use crate::history::Identity;
 use crate::loader::{Arena, Loader, Module, Package};
-use crate::resolve::Linkages;
+use crate::resolve::{self, Linkages};
 use crate::{Handle, ModifiedName, Thread, known};
 
 /// How far a class has come (JVMS 5.5). Compiled code compares the byte with `Initialized`.
@@ -75,8 +75,7 @@ pub struct File {
     pub pool: ConstantPool<'static>,
     pub attributes: ClassAttributes<'static>,
     pub(crate) bootstrap_offsets: &'static [u32],
-    /// What each entry of the pool resolved to, or zero. The entry's tag says what the word is.
-    pub(crate) resolved: &'static [AtomicUsize],
+    pub(crate) resolved: resolve::Table,
 }
 
 /// A class, an interface, an array class or a primitive type.

@@ -9,8 +9,7 @@ mod constant;
 mod field;
 mod polymorphic;
 pub mod quiet;
-
-use std::sync::atomic::{AtomicUsize, Ordering};
+mod table;
 
 use rustc_hash::FxHashMap;
 use tenure_heap::RootSlot;
@@ -21,6 +20,7 @@ pub use self::call::{Call, Dispatch, Invoke, bind, call, find_method, method_in,
 pub use self::constant::{Loadable, bootstrap_of, call_site, constant, method_type, peek_call_site, peek_constant};
 pub use self::field::{FieldUse, field, field_in, find_field, peek_field};
 pub(crate) use self::polymorphic::Intrinsics;
+pub(crate) use self::table::Table;
 use crate::{Class, Fault, Result, Thread, known, vm};
 
 /// What can be linked once: an entry of the pool, or one `invokedynamic` instruction of the method with this index.
@@ -41,20 +41,20 @@ enum Outcome {
 #[derive(Default)]
 pub(crate) struct Linkages(FxHashMap<Site, Outcome>);
 
-fn cache(class: &Class, index: u16) -> &'static AtomicUsize {
-    &class.file().expect("only a class file has a constant pool").resolved[usize::from(index)]
+fn table(class: &Class) -> &'static Table {
+    &class.file().expect("only a class file has a constant pool").resolved
 }
 
 /// Whether an entry of the pool has been resolved.
 pub fn is_resolved(class: &Class, index: u16) -> bool {
-    cache(class, index).load(Ordering::Acquire) != 0
+    table(class).get(index) != 0
 }
 
 /// # Safety
 /// Entry `index` is of the kind that caches a `T`.
 unsafe fn cached<T>(class: &Class, index: u16) -> Option<&'static T> {
     // SAFETY: `remember` stored a reference, and the class keeps what it refers to alive.
-    unsafe { std::ptr::with_exposed_provenance::<T>(cache(class, index).load(Ordering::Acquire)).as_ref() }
+    unsafe { std::ptr::with_exposed_provenance::<T>(table(class).get(index)).as_ref() }
 }
 
 /// Stores `value`, unless another thread was first, and returns what is stored.
@@ -62,8 +62,7 @@ unsafe fn cached<T>(class: &Class, index: u16) -> Option<&'static T> {
 /// # Safety
 /// As for [`cached`].
 unsafe fn remember<T>(class: &Class, index: u16, value: &'static T) -> &'static T {
-    let word = std::ptr::from_ref(value).expose_provenance();
-    let _ = cache(class, index).compare_exchange(0, word, Ordering::AcqRel, Ordering::Acquire);
+    table(class).offer(class.arena, index, std::ptr::from_ref(value).expose_provenance());
     // SAFETY: the caller's promise.
     unsafe { cached(class, index) }.unwrap_or(value)
 }

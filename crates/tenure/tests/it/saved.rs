@@ -140,7 +140,8 @@ fn the_module_graph_is_restored_as_it_would_be_built(home: &Home) {
 
 fn the_first_run_orders_the_boot_state(home: &Home) {
     assert!(builds_module_graph(home, ""));
-    let (start, is_boot_state) = (Instant::now(), |it: &PathBuf| it.file_name().unwrap().to_str().unwrap().starts_with("boot-"));
+    let (start, is_boot_state) =
+        (Instant::now(), |it: &PathBuf| it.file_name().unwrap().to_str().unwrap().starts_with("boot-"));
     while !home.entries().iter().any(is_boot_state) {
         assert!(start.elapsed() < Duration::from_secs(60), "no boot state was made");
         std::thread::sleep(Duration::from_millis(20));
@@ -176,7 +177,11 @@ fn nothing_of_the_environment_is_kept(home: &Home) {
         let processors = format!("-XX:ActiveProcessorCount={}", property % 5 + 1);
         let arguments = format!("{options} {processors} -Dsecret={property} {language} Environment argument-{text}");
         home.run_with(&arguments, |command| {
-            command.current_dir(folder).env("SECRET_NUMBER", number.to_string()).env("SECRET_TEXT", text).env("TZ", zone)
+            command
+                .current_dir(folder)
+                .env("SECRET_NUMBER", number.to_string())
+                .env("SECRET_TEXT", text)
+                .env("TZ", zone)
         })
     };
     home.run("-Xshare:dump").succeeds();
@@ -279,7 +284,9 @@ fn damaged_entries_change_nothing_and_are_replaced(home: &Home) {
 fn twenty_runs_at_once(home: &Home) {
     let expected = home.expected("Work");
     for _cold_then_warm in 0..2 {
-        std::thread::scope(|scope| (0..20).for_each(|_| _ = scope.spawn(|| _ = home.run("Work").succeeds().prints(&expected))));
+        std::thread::scope(|scope| {
+            (0..20).for_each(|_| _ = scope.spawn(|| _ = home.run("Work").succeeds().prints(&expected)))
+        });
     }
     assert!(!home.reused("Work").is_empty());
 }
@@ -300,7 +307,8 @@ fn killed_runs_leave_a_usable_cache(home: &Home) {
 
 fn a_full_disk_or_a_missing_home_changes_nothing(home: &Home) {
     let expected = home.expected("Work");
-    let is_unchanged = |outcome: Outcome| _ = outcome.succeeds().prints(&expected).check(outcome.err.is_empty(), "no message");
+    let is_unchanged =
+        |outcome: Outcome| _ = outcome.succeeds().prints(&expected).check(outcome.err.is_empty(), "no message");
     // Beyond this limit a write fails as it does on a full disk.
     let mut limited = launcher("sh");
     limited.args(["-c", "ulimit -f 128 && exec \"$0\" \"$@\"", TENURE]);
