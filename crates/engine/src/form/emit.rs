@@ -36,6 +36,7 @@ pub(super) struct Emitter {
     arguments: Vec<Argument>,
     switches: Vec<Switch>,
     catches: Vec<Vec<Catch>>,
+    catch_lists: Vec<u32>,
     labels: Vec<u32>,
     pub stack: Vec<Operand>,
     first_home: Register,
@@ -60,6 +61,7 @@ impl Emitter {
             arguments: Vec::new(),
             switches: Vec::new(),
             catches: vec![Vec::new()],
+            catch_lists: Vec::new(),
             labels: Vec::new(),
             stack: Vec::new(),
             first_home: locals as Register,
@@ -104,13 +106,12 @@ impl Emitter {
     }
 
     pub fn emit(&mut self, op: Op, kind: Kind, registers: [u16; 3], payload: u64) {
+        if self.current_catches != 0 {
+            self.catch_lists.resize(self.insts.len(), 0);
+            self.catch_lists.push(self.current_catches);
+        }
         self.insts.push(Inst::new(op, kind, registers, payload));
-        self.origins.push(Origin {
-            bci: self.bci,
-            mishaps: AtomicU8::new(0),
-            locks: self.locks,
-            catches: self.current_catches,
-        });
+        self.origins.push(Origin { bci: self.bci, mishaps: AtomicU8::new(0), locks: self.locks });
         self.locks =
             self.locks.saturating_add((op == Op::MonitorEnter).into()).saturating_sub((op == Op::MonitorExit).into());
     }
@@ -267,6 +268,7 @@ impl Emitter {
             first: arguments.as_ptr().wrapping_add(first as usize),
             count,
             invoke,
+            linkage: AtomicU8::new(0),
             method: AtomicPtr::default(),
             slot: AtomicU32::new(0),
             receivers: Default::default(),
@@ -296,6 +298,7 @@ impl Emitter {
             exception_register: self.first_home,
             origins: self.origins.into(),
             catches: if self.catches.len() > 1 { self.catches.into() } else { Box::default() },
+            catch_lists: self.catch_lists.into(),
             liveness: OnceLock::new(),
             attachment: OnceLock::new(),
             tables: (sites, arguments, switches),

@@ -25,7 +25,7 @@ use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, At
 use serde::{Deserialize, Serialize};
 use tenure_classfile::descriptor::Kind;
 use tenure_runtime::Method;
-use tenure_runtime::resolve::{Call, Invoke};
+use tenure_runtime::resolve::{Call, Dispatch, Invoke};
 
 pub use self::functions::Function;
 pub use self::liveness::{Live, Liveness, Moment};
@@ -175,11 +175,22 @@ pub struct CallSite {
     pub(crate) count: u16,
     /// `None` for `invokedynamic`.
     pub invoke: Option<Invoke>,
-    /// The parts of `call` that the common cases need.
+    /// A [`Linkage`]. With `method` and `slot`, it is all that most calls need.
+    linkage: AtomicU8,
     pub(crate) method: AtomicPtr<Method>,
     pub(crate) slot: AtomicU32,
     pub receivers: Receivers,
+    /// Only for [`Linkage::Unusual`].
     call: AtomicPtr<Call>,
+}
+
+/// Zero stands for a site that is not linked.
+#[repr(u8)]
+enum Linkage {
+    Direct = 1,
+    Virtual,
+    Interface,
+    Unusual,
 }
 
 impl CallSite {
@@ -197,14 +208,32 @@ impl CallSite {
 
     /// What the site has been linked to.
     pub fn call(&self) -> Option<Call> {
-        // SAFETY: `link` stored a box, which lives until the site is dropped.
-        unsafe { self.call.load(Acquire).as_ref().copied() }
+        let dispatch = match self.linkage.load(Acquire) {
+            0 => return None,
+            it if it == Linkage::Direct as u8 => Dispatch::Direct,
+            it if it == Linkage::Virtual as u8 => Dispatch::Virtual(self.slot.load(Relaxed)),
+            it if it == Linkage::Interface as u8 => Dispatch::Interface,
+            // SAFETY: `link` stored a box, which lives until the site is dropped.
+            _ => return Some(unsafe { *self.call.load(Relaxed) }),
+        };
+        // SAFETY: `link` stored a method, which the site's class keeps loaded.
+        let method = unsafe { &*self.method.load(Relaxed) };
+        Some(Call { method, dispatch, appendix: None, receiver_check: None })
     }
 
     pub(crate) fn link(&self, call: Call) {
         self.method.store(ptr::from_ref(call.method).cast_mut(), Relaxed);
         self.slot.store(call.method.table_index().unwrap_or(0), Relaxed);
-        publish(&self.call, call);
+        let linkage = match call.dispatch {
+            _ if call.appendix.is_some() || call.receiver_check.is_some() => {
+                publish(&self.call, call);
+                Linkage::Unusual
+            }
+            Dispatch::Direct => Linkage::Direct,
+            Dispatch::Virtual(_) => Linkage::Virtual,
+            Dispatch::Interface => Linkage::Interface,
+        };
+        self.linkage.store(linkage as u8, Release);
     }
 }
 
@@ -303,8 +332,6 @@ pub struct Origin {
     pub bci: u16,
     mishaps: AtomicU8,
     locks: u8,
-    /// An index into [`Body::catches`].
-    catches: u32,
 }
 
 impl Origin {
@@ -331,6 +358,8 @@ pub struct Body {
     pub origins: Box<[Origin]>,
     /// The distinct lists of handlers, if any has one. The first is empty.
     catches: Box<[Vec<Catch>]>,
+    /// Which of them each instruction has, up to the last that has any.
+    catch_lists: Box<[u32]>,
     liveness: OnceLock<Box<Liveness>>,
     /// What the compiler keeps about the method.
     pub attachment: OnceLock<Box<dyn std::any::Any + Send + Sync>>,
@@ -388,7 +417,7 @@ impl Body {
 
     /// The handlers of an instruction, in the order in which they are tried.
     pub fn catches(&self, index: u32) -> &[Catch] {
-        self.catches.get(self.origins[index as usize].catches as usize).map_or(&[], Vec::as_slice)
+        self.catch_lists.get(index as usize).map_or(&[], |&list| &self.catches[list as usize])
     }
 
     /// Where the jump or conditional branch at `index` goes.

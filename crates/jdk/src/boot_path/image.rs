@@ -1,17 +1,24 @@
 //! `lib/modules`, mapped so that a class is parsed and run where it lies.
 //!
 //! After a header come a perfect hash table (redirects, then offsets), the locations that it points to, their strings,
-//! and the resources. Numbers in the header and the table are in the machine's byte order.
+//! and the resources. Numbers in the header and the table are in the machine's byte order. Look-ups are scattered over
+//! the whole index, so it is read piecemeal: mapped, all of it would soon be resident.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::ffi::{CString, c_char, c_void};
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use memmap2::{Mmap, UncheckedAdvice};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+use tenure_classfile::Name;
 
 use crate::native_libraries::JdkLibrary;
 
@@ -29,42 +36,73 @@ const OFFSET: usize = 5;
 const COMPRESSED_SIZE: usize = 6;
 const SIZE: usize = 7;
 
+/// No location is longer: seven attributes of up to nine bytes, and an end mark.
+const LOCATION_BYTES: usize = 64;
+
 pub(super) struct Image {
     path: CString,
+    file: File,
     mapping: &'static Mmap,
-    redirects: &'static [u8],
-    offsets: &'static [u8],
-    locations: &'static [u8],
-    strings: &'static [u8],
+    /// The entries in each half of the table.
+    table_length: usize,
+    /// Where each part begins.
+    locations: usize,
+    strings: usize,
     resources: &'static [u8],
-}
-
-fn word(table: &[u8], index: usize) -> Option<u32> {
-    table.get(index * 4..)?.first_chunk().map(|bytes| u32::from_ne_bytes(*bytes))
+    /// The names of modules and packages, which many locations share, by their offsets.
+    shared_strings: Mutex<FxHashMap<usize, Box<[u8]>>>,
 }
 
 impl Image {
     pub fn open(path: &Path) -> io::Result<Image> {
+        let file = File::open(path)?;
         // SAFETY: an installed JDK's files are replaced, not rewritten, while programs use them.
-        let mapping = Box::leak(Box::new(unsafe { Mmap::map(&File::open(path)?) }?));
-        let image = Image::parse(CString::new(path.as_os_str().as_bytes())?, mapping);
+        let mapping = Box::leak(Box::new(unsafe { Mmap::map(&file) }?));
+        let image = Image::parse(CString::new(path.as_os_str().as_bytes())?, file, mapping);
         image.ok_or_else(|| io::Error::other("not a run-time image, or cut short"))
     }
 
-    fn parse(path: CString, mapping: &'static Mmap) -> Option<Image> {
-        let bytes = &mapping[..];
-        let length = word(bytes, 4).filter(|&length| length > 0)? as usize * 4;
-        let mut rest = bytes.get(HEADER_BYTES..).filter(|_| word(bytes, 0) == Some(MAGIC))?;
-        (word(bytes, 1)? >> 16 == MAJOR_VERSION).then_some(())?;
+    fn parse(path: CString, file: File, mapping: &'static Mmap) -> Option<Image> {
+        let mut header = [[0; 4]; HEADER_BYTES / 4];
+        file.read_exact_at(header.as_flattened_mut(), 0).ok()?;
+        let [magic, version, _, _, table_length, location_bytes, string_bytes] = header.map(u32::from_ne_bytes);
+        (magic == MAGIC && version >> 16 == MAJOR_VERSION && table_length > 0).then_some(())?;
+        let table_length = table_length as usize;
+        let locations = HEADER_BYTES + 2 * 4 * table_length;
+        let strings = locations + location_bytes as usize;
+        let resources = mapping.get(strings + string_bytes as usize..)?;
         Some(Image {
             path,
+            file,
             mapping,
-            redirects: rest.split_off(..length)?,
-            offsets: rest.split_off(..length)?,
-            locations: rest.split_off(..word(bytes, 5)? as usize)?,
-            strings: rest.split_off(..word(bytes, 6)? as usize)?,
-            resources: rest,
+            table_length,
+            locations,
+            strings,
+            resources,
+            shared_strings: Mutex::default(),
         })
+    }
+
+    fn read<const N: usize>(&self, position: usize) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.file.read_exact_at(&mut bytes, position as u64).ok().map(|()| bytes)
+    }
+
+    fn table_entry(&self, index: usize) -> Option<u32> {
+        self.read(HEADER_BYTES + 4 * index).map(u32::from_ne_bytes)
+    }
+
+    fn is_string(&self, offset: usize, expected: &[u8]) -> bool {
+        let mut found: SmallVec<[u8; 128]> = smallvec![0; expected.len() + 1];
+        let is_read = self.file.read_exact_at(&mut found, (self.strings + offset) as u64).is_ok();
+        is_read && found.split_last() == Some((&0, expected))
+    }
+
+    fn is_shared_string(&self, offset: usize, expected: &[u8]) -> bool {
+        match self.shared_strings.lock().entry(offset) {
+            Entry::Occupied(known) => **known.get() == *expected,
+            Entry::Vacant(place) => self.is_string(offset, expected).then(|| place.insert(expected.into())).is_some(),
+        }
     }
 
     /// Reading one class maps the pages of dozens around it, most of which are never used.
@@ -77,23 +115,20 @@ impl Image {
         let slot = |seed: u32| {
             let path = [b"/", module, b"/", name, b".class"].into_iter().flatten();
             let hash = path.fold(seed, |hash, &byte| hash.wrapping_mul(FNV_PRIME) ^ u32::from(byte));
-            (hash & 0x7fff_ffff) as usize % (self.offsets.len() / 4)
+            (hash & 0x7fff_ffff) as usize % self.table_length
         };
-        let index = match word(self.redirects, slot(FNV_PRIME))? as i32 {
+        let index = match self.table_entry(slot(FNV_PRIME))? as i32 {
             0 => return None,
             index @ ..0 => !index as usize,
             seed => slot(seed as u32),
         };
-        let location = self.location(word(self.offsets, index)? as usize)?;
+        let location = self.location(self.table_entry(self.table_length + index)? as usize)?;
         // The table is perfect only for the names that are in it.
-        let text = |attribute: usize| self.strings.get(location[attribute]..)?.split(|&byte| byte == 0).next();
-        let package = name.strip_suffix(text(BASE)?)?;
-        if text(MODULE)? != module
-            || package.strip_suffix(b"/").unwrap_or(package) != text(PARENT)?
-            || text(EXTENSION)? != b"class"
-        {
-            return None;
-        }
+        let package = Name(name).package().0;
+        let base = name[package.len()..].strip_prefix(b"/").unwrap_or(name);
+        let shared = [(MODULE, module), (PARENT, package), (EXTENSION, b"class")];
+        let is_named = shared.into_iter().all(|(attribute, text)| self.is_shared_string(location[attribute], text));
+        (is_named && self.is_string(location[BASE], base)).then_some(())?;
         match location[COMPRESSED_SIZE] {
             0 => self.resources.get(location[OFFSET]..)?.get(..location[SIZE]).map(Cow::Borrowed),
             _ => self.expand(module, name).map(Cow::Owned),
@@ -102,7 +137,8 @@ impl Image {
 
     /// Each attribute is a byte with its number and its length less one, and then a big-endian value.
     fn location(&self, offset: usize) -> Option<[usize; 8]> {
-        let (mut stream, mut attributes) = (self.locations.get(offset..)?, [0; 8]);
+        let bytes = self.read::<LOCATION_BYTES>(self.locations + offset)?;
+        let (mut stream, mut attributes) = (&bytes[..], [0; 8]);
         while let head @ 8.. = usize::from(*stream.split_off_first()?) {
             let value = stream.split_off(..=head & 7)?;
             *attributes.get_mut(head >> 3)? = value.iter().fold(0, |value, &byte| value << 8 | usize::from(byte));

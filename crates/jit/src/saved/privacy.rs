@@ -54,7 +54,7 @@ impl Statics {
         self.0.lock().entry(class.id).or_insert(found)[field.index()]
     }
 
-    /// Follows values through each straight stretch of the class's initialiser.
+    /// Follows values through the class's initialiser. Past a join, only a variable that is written once is known.
     fn survey(&self, class: &'static Class, depth: usize) -> Box<[Openness]> {
         let mut stored: Vec<_> =
             class.fields.iter().map(|it| it.has_constant_value().then_some(Openness::Whole)).collect();
@@ -62,10 +62,13 @@ impl Statics {
             let indices = || 0..body.insts.len() as u32;
             let handlers = indices().flat_map(|index| body.catches(index)).map(|catch| catch.target);
             let joins: FxHashSet<u32> = indices().flat_map(|index| body.jumps(index)).chain(handlers).collect();
-            let mut registers = FxHashMap::default();
+            let (mut registers, mut writes) = (FxHashMap::default(), vec![0u32; body.registers as usize]);
+            body.insts.iter().filter_map(Inst::written).for_each(|register| writes[usize::from(register)] += 1);
             for (index, inst) in indices().zip(&body.insts) {
                 if joins.contains(&index) {
-                    registers.clear();
+                    registers.retain(|&register, _| {
+                        writes[usize::from(register)] == 1 && register != body.exception_register
+                    });
                 }
                 let mut inputs = Openness::Whole;
                 inst.for_each_read(|it, _| inputs = inputs.min(*registers.get(&it).unwrap_or(&Openness::Private)));
@@ -143,12 +146,19 @@ fn of_instance_field(field: &Field) -> Openness {
     }
 }
 
-/// The shared boxes from -128 to 127, which the language requires. A longer array comes from an option.
-pub(super) fn is_standard_box_cache(field: &Field, length: u32) -> bool {
-    field.class().loader.is_boot()
-        && field.class().name.package() == "java/lang"
-        && field.name == "cache"
-        && length == 256
+/// Whether a field of the library has what it has unless an option says otherwise: this number, or an array of this length.
+pub(super) fn is_default(field: &Field, number: i64) -> bool {
+    let class = field.class();
+    let default = match field.name.0 {
+        _ if !class.loader.is_boot() || class.name.package() != "java/lang" => return false,
+        // The shared boxes go from -128 to 127.
+        b"cache" => 256,
+        b"high" => 127,
+        // A truth value, in all but type.
+        b"allowSecurityManager" => number,
+        _ => return false,
+    };
+    number == default
 }
 
 /// Whether the field of an object that is wholly open is so too.

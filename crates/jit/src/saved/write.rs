@@ -201,14 +201,14 @@ impl<'a> Writer<'a> {
         match found {
             Op::Object(object) => {
                 let length = self.world.class_of(object).is_array().then(|| self.world.length(object));
-                let is_standard =
-                    field.zip(length).is_some_and(|(field, it)| privacy::is_standard_box_cache(field, it));
+                let is_standard = field.zip(length).is_some_and(|(field, it)| privacy::is_default(field, it.into()));
                 let openness = if is_standard { Openness::Length } else { openness };
                 self.holders.extend(field.map(|field| (object.address(), field)));
                 self.add_object(object, Source::Field { holder, offset }, openness)?;
             }
             Op::Const(bits) => {
-                if bits != 0 && access.kind != Kind::Boolean && openness != Openness::Whole {
+                let is_truth = bits == 0 || access.kind == Kind::Boolean;
+                if !is_truth && openness != Openness::Whole && !field.is_some_and(|it| privacy::is_default(it, bits)) {
                     self.keep_secret(slot, field);
                 }
                 self.need(Need::Number { holder, offset, kind: access.kind.letter(), bits });
