@@ -25,7 +25,7 @@ public final class Giants {
                 + times(2400, i -> "case " + i + ": v" + i % 240 + " = v" + (i * 7 + 1) % 240 + "; break;") + "}"));
         bodies.put("rotation", withVariables(1800,
                 "for (int k = 0; k < 3; k++) { n = v0;" + times(1799, i -> "v" + i + " = v" + (i + 1) + ";") + "v1799 = n; }"));
-        bodies.put("nestedLoops", times(3000, i -> "do { n++;") + times(3000, i -> "} while (++n % 5000 == 0);"));
+        bodies.put("nestedLoops", times(3000, i -> "do { n++;") + times(3000, i -> "} while (++n == 7777);"));
         bodies.put("loops", times(2000, i -> "for (int k = 0; k < 20; k++) n += a[k];"));
         bodies.put("handlers", times(2500, i -> "try { n += a[n & 64]; } catch (RuntimeException e) { n++; }"));
         bodies.put("nestedHandlers", times(300, i -> "try { n += a[n & 63];") + times(300, i -> "} catch (Error e) { n++; }"));
