@@ -19,7 +19,7 @@ public class Generated extends ClassLoader {
                 buffer.putLong(at, Long.parseLong(args[0]));
             }
         }
-        Class<?> made = new Generated().defineClass(null, bytes, 0, bytes.length);
+        Class<?> made = new Generated().defineClass(null, bytes, 0, bytes.length, Generated.class.getProtectionDomain());
         System.out.println(Work.heat((IntUnaryOperator) made.getConstructor().newInstance()));
     }
 }

@@ -1,8 +1,9 @@
 import java.io.IOException;
+import java.security.SecureClassLoader;
 import java.util.function.IntUnaryOperator;
 
 /** Prints what a program can see of loading, initialisation and identity hashes. */
-public class Visible extends ClassLoader {
+public class Visible extends SecureClassLoader {
     public static class Task implements IntUnaryOperator {
         public int applyAsInt(int i) {
             return i == 100 ? Late.value : i == 3000 ? new Later().hashCode() : i;
@@ -39,7 +40,7 @@ public class Visible extends ClassLoader {
         }
         try (var file = Visible.class.getResourceAsStream(name + ".class")) {
             byte[] bytes = file.readAllBytes();
-            return defineClass(name, bytes, 0, bytes.length, Visible.class.getProtectionDomain());
+            return defineClass(name, bytes, 0, bytes.length, Visible.class.getProtectionDomain().getCodeSource());
         } catch (IOException failure) {
             throw new ClassNotFoundException(name, failure);
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 const HOUR: Duration = Duration::from_secs(60 * 60);
 
 /// Starts the name of an entry that is being written, or whose writer was killed.
-pub(crate) const DRAFT: &str = "draft-";
+pub(crate) const DRAFT: &str = ".draft-";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Bounds {
@@ -25,6 +25,12 @@ fn idle_time(file: &Metadata) -> Duration {
     file.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
 }
 
+/// The user may have put files of their own here.
+fn is_ours(name: &str) -> bool {
+    let is_digest = |text: &str| text.len() == 32 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+    name.starts_with(DRAFT) || name.split_once('-').is_some_and(|(_, digest)| is_digest(digest))
+}
+
 /// At most hourly, so that most runs write nothing.
 pub(crate) fn note_use(file: &File, metadata: &Metadata) {
     if idle_time(metadata) > HOUR {
@@ -34,7 +40,7 @@ pub(crate) fn note_use(file: &File, metadata: &Metadata) {
 
 /// Removes what has long been idle, and then the least recently used of the rest, until the folder is within `bounds`.
 pub(crate) fn trim(folder: &Path, bounds: Bounds) -> Option<()> {
-    let listed = fs::read_dir(folder).ok()?.flatten();
+    let listed = fs::read_dir(folder).ok()?.flatten().filter(|file| file.file_name().to_str().is_some_and(is_ours));
     let mut files: Vec<_> = listed.filter_map(|file| Some((file.metadata().ok()?, file))).collect();
     files.sort_by_key(|(metadata, _)| Reverse(metadata.modified().ok()));
     let (mut bytes, mut count) = (0, 0);
@@ -56,13 +62,16 @@ mod tests {
 
     fn survivors(bounds: Bounds, files: &[(&str, u64, u32)]) -> Vec<String> {
         let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| {
+            folder.path().join(if name.contains('.') { name.to_owned() } else { format!("{name}-{:032}", 0) })
+        };
         for &(name, bytes, hours) in files {
-            let file = File::create(folder.path().join(name)).unwrap();
+            let file = File::create(path(name)).unwrap();
             file.set_len(bytes).unwrap();
             file.set_modified(SystemTime::now() - HOUR * hours).unwrap();
         }
         trim(folder.path(), bounds).unwrap();
-        files.iter().map(|file| file.0.to_owned()).filter(|name| folder.path().join(name).exists()).collect()
+        files.iter().map(|file| file.0.to_owned()).filter(|name| path(name).exists()).collect()
     }
 
     #[test]
@@ -74,7 +83,13 @@ mod tests {
 
     #[test]
     fn idle_entries_and_abandoned_drafts_go() {
-        let files = [("old", 1, 31 * 24), ("recent", 1, 25), ("draft-old", 1, 25), ("draft-recent", 1, 2)];
-        assert_eq!(survivors(BOUNDS, &files), ["recent", "draft-recent"]);
+        let files = [
+            ("old", 1, 31 * 24),
+            ("recent", 1, 25),
+            (".draft-old", 1, 25),
+            (".draft-recent", 1, 2),
+            ("notes.txt", 1, 999),
+        ];
+        assert_eq!(survivors(BOUNDS, &files), ["recent", ".draft-recent", "notes.txt"]);
     }
 }

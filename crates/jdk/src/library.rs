@@ -29,8 +29,8 @@ impl Library for OpenJdk {
         agents::transform(thread, definition)
     }
 
-    fn is_from_code(&self, definition: &Definition<'_>) -> bool {
-        classes::provenance::is_from_code(definition)
+    fn is_from_code(&self, thread: &Thread, definition: &Definition<'_>) -> bool {
+        classes::provenance::is_from_code(thread, definition)
     }
 
     fn builtin(&self, method: &Method) -> Option<Builtin> {

@@ -45,7 +45,7 @@ pub trait Library: Send + Sync {
     fn transform(&self, thread: &mut Thread, definition: &Definition<'_>) -> Result<Option<Vec<u8>>>;
 
     /// Whether the class is installed code or the library's own making, rather than something that the program made.
-    fn is_from_code(&self, definition: &Definition<'_>) -> bool;
+    fn is_from_code(&self, thread: &Thread, definition: &Definition<'_>) -> bool;
 
     /// The VM's own implementation of a native method of the boot loader.
     fn builtin(&self, method: &Method) -> Option<Builtin>;

@@ -9,6 +9,8 @@ use tenure_runtime::Caches;
 /// `None` under `-Xshare:off`, or if there is no place for a cache.
 pub fn open_caches(options: &Options, host: &Host, target: Option<&Target>) -> Option<Caches> {
     (options.sharing != Sharing::Off).then_some(())?;
+    // SAFETY: always sound. It gives zero if the dynamic loader was run as the program, and is then `/proc/self/exe`.
+    (unsafe { libc::getauxval(libc::AT_BASE) } != 0).then_some(())?;
     let stamp = |path: &Path| path.metadata().ok().map(|file| Digest::of_file(&file));
     let jdk = &options.jdk.home;
     let edition = Digest::of(&(stamp("/proc/self/exe".as_ref())?, jdk, stamp(&jdk.join("lib/modules"))?));

@@ -13,6 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memmap2::{Mmap, UncheckedAdvice};
 use parking_lot::Mutex;
@@ -39,6 +40,9 @@ const SIZE: usize = 7;
 /// No location is longer: seven attributes of up to nine bytes, and an end mark.
 const LOCATION_BYTES: usize = 64;
 
+/// The classes that every boot uses stay in use, and are scattered: mapped, they would keep twice as much resident.
+const COPIED_BYTES: usize = 2 << 20;
+
 pub(super) struct Image {
     path: CString,
     file: File,
@@ -48,7 +52,9 @@ pub(super) struct Image {
     /// Where each part begins.
     locations: usize,
     strings: usize,
-    resources: &'static [u8],
+    resources: usize,
+    /// The bytes of all the classes that have been asked for.
+    served: AtomicUsize,
     /// The names of modules and packages, which many locations share, by their offsets.
     shared_strings: Mutex<FxHashMap<usize, Box<[u8]>>>,
 }
@@ -70,7 +76,7 @@ impl Image {
         let table_length = table_length as usize;
         let locations = HEADER_BYTES + 2 * 4 * table_length;
         let strings = locations + location_bytes as usize;
-        let resources = mapping.get(strings + string_bytes as usize..)?;
+        let resources = Some(strings + string_bytes as usize).filter(|&start| start <= mapping.len())?;
         Some(Image {
             path,
             file,
@@ -79,6 +85,7 @@ impl Image {
             locations,
             strings,
             resources,
+            served: AtomicUsize::new(0),
             shared_strings: Mutex::default(),
         })
     }
@@ -130,9 +137,19 @@ impl Image {
         let is_named = shared.into_iter().all(|(attribute, text)| self.is_shared_string(location[attribute], text));
         (is_named && self.is_string(location[BASE], base)).then_some(())?;
         match location[COMPRESSED_SIZE] {
-            0 => self.resources.get(location[OFFSET]..)?.get(..location[SIZE]).map(Cow::Borrowed),
+            0 => self.resource(self.resources + location[OFFSET], location[SIZE]).map(Cow::Borrowed),
             _ => self.expand(module, name).map(Cow::Owned),
         }
+    }
+
+    /// The boot loader's classes are never unloaded.
+    fn resource(&self, position: usize, size: usize) -> Option<&'static [u8]> {
+        let mapped = self.mapping.get(position..)?.get(..size)?;
+        if self.served.fetch_add(size, Ordering::Relaxed) >= COPIED_BYTES {
+            return Some(mapped);
+        }
+        let mut copy = vec![0; size];
+        self.file.read_exact_at(&mut copy, position as u64).ok().map(|()| &*copy.leak())
     }
 
     /// Each attribute is a byte with its number and its length less one, and then a big-endian value.

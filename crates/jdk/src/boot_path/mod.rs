@@ -8,7 +8,6 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
@@ -19,12 +18,8 @@ use tenure_runtime::Found;
 use self::image::Image;
 use self::jar::Jar;
 
-/// The image's pages are let go after this many classes, and again whenever their number has doubled.
-const FIRST_RELEASE: usize = 256;
-
 pub(crate) struct BootPath {
     image: Image,
-    requests: AtomicUsize,
     patches: Vec<(String, Vec<Entry>)>,
     appended: RwLock<Vec<Entry>>,
     /// Where each package outside the modules was first found.
@@ -64,7 +59,6 @@ pub(crate) fn open(options: &Options) -> Result<(), String> {
     let image = Image::open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
     BOOT_PATH.get_or_init(|| BootPath {
         image,
-        requests: AtomicUsize::new(0),
         patches: options.patches.iter().map(|(module, paths)| (module.clone(), Entry::all(paths))).collect(),
         appended: RwLock::new(Entry::all(&options.boot_append)),
         package_sources: Mutex::default(),
@@ -89,10 +83,6 @@ impl BootPath {
             self.package_sources.lock().entry(name.package().to_vec()).or_insert_with(|| path.to_owned());
             return Some(found((bytes, path)));
         };
-        let count = self.requests.fetch_add(1, Ordering::Relaxed);
-        if count >= FIRST_RELEASE && count.is_power_of_two() {
-            self.release_pages();
-        }
         let patch = self.patches.iter().find(|(patched, _)| module == patched.as_str());
         let patched = patch.and_then(|(_, entries)| search(entries, name)).map(found);
         patched.or_else(|| Some((self.image.class(module.0, name.0)?, format!("jrt:/{module}"))))

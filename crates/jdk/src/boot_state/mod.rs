@@ -151,6 +151,9 @@ pub(crate) fn order_if_missing() {
     else {
         return;
     };
+    // The program's ports, pipes and locks must end with it.
+    // SAFETY: it only sets a flag, which means nothing to a process that is exiting.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
     let mut jdk = std::ffi::OsString::from("--jdk=");
     jdk.push(&vm().options.jdk.home);
     // By its real path the executable may have been replaced, and by its own name it may stand for one of the JDK's tools.

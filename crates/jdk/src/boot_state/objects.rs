@@ -123,7 +123,9 @@ impl<'t> Saver<'t> {
                     graph.classes.len() as u32 - 1
                 }))
             };
-            if class == known().string.class && thread.is_interned(object) {
+            if class == known().string.class
+                && thread.interned(&thread.chars(object)).is_some_and(|it| thread.same(it, object))
+            {
                 sorted.push((1, graph.strings.len()));
                 graph.strings.push(thread.name_in(object).0.leak());
             } else if class == known::mirror().class {

@@ -23,8 +23,8 @@ pub(super) enum Openness {
 }
 
 /// The numbers in method handles and their kin that describe classes and methods, as against bound arguments.
-const STRUCTURAL: [&str; 10] =
-    ["fieldOffset", "staticOffset", "abase", "ashift", "flags", "type", "mode", "arity", "result", "ptypes"];
+const STRUCTURAL: [&str; 9] =
+    ["fieldOffset", "staticOffset", "abase", "ashift", "flags", "type", "mode", "arity", "result"];
 
 /// A chain of initialisers that read each other's fields is followed this far.
 const DEEPEST: usize = 3;
@@ -134,13 +134,17 @@ fn of_call(method: &Method, inputs: Openness) -> Openness {
 
 fn of_instance_field(field: &Field) -> Openness {
     let class = field.class();
-    let is_structural = class.loader.is_boot()
-        && ((class.name.starts_with(b"java/lang/invoke/") && STRUCTURAL.iter().any(|&name| field.name == name))
-            || (class.name.ends_with(b"Updater") || class.name.ends_with(b"UpdaterImpl")) && field.name == "offset"
-            || (class.name == "java/lang/Enum" && field.name == "ordinal")
-            || (class.name == "java/lang/String" && field.name == "coder"));
+    let is_structural = match class.name.0 {
+        b"java/lang/Enum" => field.name == "ordinal",
+        b"java/lang/String" => field.name == "coder",
+        // What a handle is bound to is declared as `Object`; the arrays are the library's own tables.
+        name if name.starts_with(b"java/lang/invoke/") => {
+            field.descriptor.starts_with(b"[L") || STRUCTURAL.iter().any(|&name| field.name == name)
+        }
+        name => (name.ends_with(b"Updater") || name.ends_with(b"UpdaterImpl")) && field.name == "offset",
+    };
     match field.kind {
-        _ if !is_structural => Openness::Private,
+        _ if !is_structural || !class.loader.is_boot() => Openness::Private,
         Kind::Reference => Openness::Length,
         _ => Openness::Whole,
     }

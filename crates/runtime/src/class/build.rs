@@ -122,7 +122,7 @@ impl Plan<'_> {
     fn methods(&self, class: NonNull<Class>, pool: ConstantPool<'_>) -> Members<Method> {
         let of_class = if self.is_hidden { Traits::HIDDEN } else { Traits::default() };
         let natives = self.file.methods.iter().filter(|info| info.access.is_native()).count();
-        let mut bindings = (&*self.arena.slice(natives, |_| Binding::default())).iter();
+        let mut bindings = self.arena.slice(natives, |_| Binding::default()).iter();
         let methods = self.arena.slice(self.file.methods.len(), |index| {
             let info = &self.file.methods[index];
             let binding = if info.access.is_native() { bindings.next() } else { None };

@@ -57,9 +57,9 @@ impl Definition<'_> {
 
     fn derive(mut self, thread: &mut Thread, may_exist: bool) -> Result<&'static Class> {
         thread.check_stack()?;
-        if self.hidden.is_none()
-            && let Some(changed) = vm().library.transform(thread, &self)?
-        {
+        let changed = if self.hidden.is_none() { vm().library.transform(thread, &self)? } else { None };
+        let is_public = changed.is_none() && vm().history.is_some() && vm().library.is_from_code(thread, &self);
+        if let Some(changed) = changed {
             self.bytes = changed.into();
         }
         let loader = self.loader;
@@ -98,7 +98,8 @@ impl Definition<'_> {
             is_hidden: self.hidden.is_some(),
             is_permanent: loader.is_permanent && !is_alone,
             is_privileged: loader.is_privileged || self.hidden.is_some_and(|hidden| hidden.is_privileged),
-            likeness: content.and_then(|content| Likeness::of_file(&self, content, super_class, &interfaces)),
+            likeness: content
+                .and_then(|content| Likeness::of_file(&self, content, is_public, super_class, &interfaces)),
         };
         let class = plan.build(thread)?;
         if let Cow::Owned(bytes) = bytes {

@@ -31,7 +31,7 @@ pub(crate) struct Likeness {
     pub is_public: bool,
 }
 
-/// Borrowed bytes lie in the JDK's image, which the cache's keys cover, so they need not be read.
+/// Borrowed bytes come from the JDK's image, which the cache's keys cover, so they need not be read.
 pub(crate) fn content_digest(definition: &Definition<'_>) -> Digest {
     let bytes = match (&definition.bytes, definition.name) {
         (Cow::Borrowed(_), Some(name)) => name.0,
@@ -45,6 +45,7 @@ impl Likeness {
     pub fn of_file(
         definition: &Definition<'_>,
         content: Digest,
+        is_public: bool,
         parent: Option<&'static Class>,
         interfaces: &[&'static Class],
     ) -> Option<Likeness> {
@@ -57,7 +58,7 @@ impl Likeness {
         let sort = [loader.is_boot(), loader.is_privileged, loader.is_permanent, loader.is_for_reflection];
         let hidden = definition.hidden.map(|hidden| [hidden.is_strong, hidden.is_privileged]);
         let shape = Digest::of(&(content, supertypes, neighbours, sort, hidden, vm().options.finalizes));
-        Some(Likeness { content, shape, is_public: vm().library.is_from_code(definition) })
+        Some(Likeness { content, shape, is_public })
     }
 
     pub fn of_array(component: &Class) -> Option<Likeness> {

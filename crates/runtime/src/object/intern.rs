@@ -36,17 +36,15 @@ impl Thread {
         string
     }
 
-    pub fn is_interned(&self, string: Handle) -> bool {
-        let chars = self.chars(string);
-        let found = self.find_interned(&vm().interned.table.lock(), vm().interned.hasher.hash_one(&chars), &chars);
-        found.is_some_and(|found| self.same(found, string))
+    /// The string with this text that has been interned already.
+    pub fn interned(&self, chars: &Chars<'_>) -> Option<Handle> {
+        self.find_interned(&vm().interned.table.lock(), vm().interned.hasher.hash_one(chars), chars)
     }
 
     /// The interned string with this text.
     pub fn intern_name(&mut self, name: Name<'_>) -> Result<Handle> {
         let chars = Chars::from(name);
-        let found = self.find_interned(&vm().interned.table.lock(), vm().interned.hasher.hash_one(&chars), &chars);
-        found.map_or_else(|| self.new_chars(&chars).map(|string| self.intern(string)), Ok)
+        self.interned(&chars).map_or_else(|| self.new_chars(&chars).map(|string| self.intern(string)), Ok)
     }
 
     fn find_interned(&self, table: &HashTable<(u64, Root)>, hash: u64, chars: &Chars<'_>) -> Option<Handle> {

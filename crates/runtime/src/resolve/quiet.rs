@@ -1,7 +1,7 @@
-//! Resolution ahead of need, for code that an earlier run has compiled. No program can tell that it has happened: it
-//! runs no loader, and records no failure. Each function says whether it could be done so.
+//! Resolution ahead of need, for code that an earlier run has compiled. It must not show: it runs no loader,
+//! records no failure, and imposes no constraint that could be violated. Each function says whether it could be done so.
 
-use tenure_classfile::{Constant, MemberKind};
+use tenure_classfile::{Constant, MemberKind, Name, descriptor};
 
 use super::{call, constant, field, find_field, find_method, peek_class, peek_constant};
 use crate::loader::Loader;
@@ -33,6 +33,30 @@ pub fn sees(thread: &mut Thread, loader: &'static Loader, class: &'static Class)
         && succeeds(thread, |thread| loader.record(thread, class))
 }
 
+/// A security manager, which may yet be installed, keeps programs from the JDK's internal and unsupported packages.
+fn may_be_restricted(thread: &mut Thread, class: &'static Class) -> bool {
+    let class = class.element();
+    let is_internal = class.name.starts_with(b"sun/") || class.package().is_some_and(|it| !it.is_exported_to_all());
+    (class.loader.is_privileged && is_internal) || vm().library.has_security_manager(thread)
+}
+
+/// Whether the two loaders are bound to agree on each class in a descriptor.
+fn must_agree(one: &Loader, other: &Loader, descriptor: Name<'_>) -> bool {
+    let is_settled = |field: Name<'_>| {
+        let name = Name(&field.0[descriptor::dimensions(field)..]);
+        let class = name.starts_with(b"L").then(|| descriptor::class_name(name));
+        // Only the JDK's loaders may define classes in `java`.
+        class.is_none_or(|name| {
+            name.starts_with(b"java/") || one.find(name).is_some_and(|it| other.find(name) == Some(it))
+        })
+    };
+    match descriptor.starts_with(b"(") {
+        _ if one == other || (one.is_permanent && other.is_permanent) => true,
+        true => descriptor::parameters(descriptor).chain([descriptor::result(descriptor)]).all(is_settled),
+        false => is_settled(descriptor),
+    }
+}
+
 /// Whether a `CONSTANT_Class` resolves to `expected`.
 pub fn class(thread: &mut Thread, accessor: &'static Class, index: u16, expected: &'static Class) -> bool {
     if let Some(found) = peek_class(accessor, index) {
@@ -41,7 +65,7 @@ pub fn class(thread: &mut Thread, accessor: &'static Class, index: u16, expected
     accessor.pool().class_name(index) == expected.name
         && sees(thread, accessor.loader, expected)
         && expected.denial(thread, accessor).is_none()
-        && (accessor.loader.is_boot() || !vm().library.has_security_manager(thread))
+        && (accessor.loader.is_boot() || !may_be_restricted(thread, expected))
         && succeeds(thread, |thread| super::class(thread, accessor, index))
 }
 
@@ -65,14 +89,20 @@ pub fn member(thread: &mut Thread, accessor: &'static Class, index: u16) -> bool
     let Some((access, holder)) = found else { return false };
     let is_nestmates = access.is_private() && holder != accessor;
     (!is_nestmates || (has_host_at_hand(accessor) && has_host_at_hand(holder)))
+        && must_agree(accessor.loader, holder.loader, member.descriptor)
         && succeeds(thread, |thread| match member.kind {
             MemberKind::Field => field::field_entry(thread, accessor, index).map(drop),
             _ => call::method_entry(thread, accessor, index, named).map(drop),
         })
 }
 
-/// Whether a loadable constant is resolved. Only a string needs no code to run.
+/// Whether a loadable constant is resolved. Only a string needs no code to run, and interning one of the program's own
+/// early would change what `String.intern` returns.
 pub fn loadable(thread: &mut Thread, class: &'static Class, index: u16) -> bool {
-    let is_string = matches!(class.pool().get(index), Some(Constant::String(_)));
-    peek_constant(class, index).is_some() || (is_string && succeeds(thread, |thread| constant(thread, class, index)))
+    if peek_constant(class, index).is_some() {
+        return true;
+    }
+    let Some(Constant::String(text)) = class.pool().get(index) else { return false };
+    let is_interned = |thread: &mut Thread| thread.interned(&class.pool().utf8(text).into()).is_some();
+    (class.loader.is_boot() || thread.scope(is_interned)) && succeeds(thread, |thread| constant(thread, class, index))
 }

@@ -31,6 +31,7 @@ const ON_ONE_JDK: &[Test] = named![
     an_edit_of_the_same_size_and_time_is_noticed,
     a_class_is_verified_again_when_another_changes,
     access_is_checked_again,
+    what_a_run_does_not_reach_has_no_effect,
     a_cache_that_others_can_write_is_not_used,
     damaged_entries_change_nothing_and_are_replaced,
     twenty_runs_at_once,
@@ -239,6 +240,11 @@ fn a_class_is_verified_again_when_another_changes(home: &Home) {
     home.run("Main").exits(1).mentions("VerifyError");
 }
 
+fn what_a_run_does_not_reach_has_no_effect(home: &Home) {
+    home.warm("Unreached reach");
+    home.run("Unreached").prints("interned here\ntwo classes\nrefused\n");
+}
+
 fn access_is_checked_again(home: &Home) {
     let export = "--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED";
     let main = "class Main { public static void main(String[] a) throws Exception {
@@ -293,7 +299,7 @@ fn twenty_runs_at_once(home: &Home) {
 
 fn killed_runs_leave_a_usable_cache(home: &Home) {
     let expected = home.expected("Work");
-    let is_draft = |path: &Path| path.file_name().unwrap().to_str().unwrap().starts_with("draft-");
+    let is_draft = |path: &Path| path.file_name().unwrap().to_str().unwrap().starts_with(".draft-");
     home.run("-Xshare:dump").succeeds();
     let mut child = home.prepare(&mut launcher(TENURE), "Work").stdout(Stdio::null()).spawn().unwrap();
     while !home.entries().iter().any(|entry| is_draft(entry)) {

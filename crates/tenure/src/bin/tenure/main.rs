@@ -6,7 +6,7 @@ mod launch;
 use std::io::Write;
 use std::process::ExitCode;
 
-use tenure_options::{Command, Host, Jdk, Report, Sharing, Stream, flags, warn};
+use tenure_options::{Command, Host, Jdk, Report, Stream, flags, warn};
 use tenure_runtime::Thread;
 
 type Failure = Box<dyn std::error::Error>;
@@ -50,11 +50,6 @@ fn run() -> Result<ExitCode, Failure> {
         _ => {}
     }
     let options = tenure::configure(&command.vm_arguments, find_jdk()?, &host)?;
-    if options.sharing == Sharing::Dump {
-        // The run that has ordered this one is over, and whoever reads a pipe of its must not be kept waiting.
-        // SAFETY: nothing in this process has a file open yet.
-        unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
-    }
     let caches = tenure::open_caches(&options, &host, command.launch.target.as_ref());
     // The first thread's stack is whatever `ulimit` says, not `-Xss`.
     let main = Thread::spawn("main", options.flags.thread_stack_bytes(), move || {
