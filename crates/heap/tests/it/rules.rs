@@ -142,3 +142,19 @@ fn every_element_of_an_array_is_traced_whatever_its_length() {
         }
     });
 }
+
+#[test]
+fn room_that_compaction_cannot_use_is_filled_without_a_collection_for_each_object() {
+    for collectors in Collectors::ALL.into_iter().filter(|&it| it != Collectors::G1) {
+        let mut thread = Vm::new(with_young(collectors, 8, 4)).attach();
+        thread.ballast(0, 3 * MB).unwrap();
+        thread.collect();
+        // It cannot move to the old generation, and so neither can what follows it in eden.
+        thread.new_array(1, thread.vm.bytes, 2 * MB).unwrap();
+        while thread.new_array(3, thread.vm.array, 250).is_ok() {
+            thread.store(3, element(0), 2);
+            thread.registers[2] = thread.registers[3];
+            assert!(thread.vm.count(|it| it.kind.is_full()) < 20, "{collectors:?}");
+        }
+    }
+}

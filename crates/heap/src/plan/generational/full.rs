@@ -108,6 +108,7 @@ impl Generational {
         if !self.to().used().is_empty() {
             self.from.fetch_xor(1, Relaxed);
         }
+        self.is_crowded.store(!self.eden.used().is_empty(), Relaxed);
         let top = rooms[0].start;
         tables.cards.clean_span(self.old.committed());
         if self.young_used() > 0 {

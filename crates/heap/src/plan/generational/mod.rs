@@ -39,6 +39,9 @@ pub struct Generational {
     forecast: [AtomicUsize; 2],
     /// Whether the tables of a full collection still have their pages.
     holds_marks: AtomicBool,
+    /// Whether the latest collection had to leave objects in eden. Another would gain little, so whatever room the old
+    /// generation has is used first.
+    is_crowded: AtomicBool,
     bounds: Bounds,
     /// The greatest size of a survivor space while eden is at its greatest.
     max_survivor: usize,
@@ -95,6 +98,7 @@ impl Generational {
             from: AtomicUsize::new(0),
             forecast: Default::default(),
             holds_marks: AtomicBool::new(false),
+            is_crowded: AtomicBool::new(false),
             bounds,
             max_survivor: generations::survivor_size(bounds.max_young, config.survivor_ratio),
             collectors: config.collectors,
@@ -160,8 +164,9 @@ impl Plan for Generational {
         if self.is_born_old(core, bytes) {
             return self.old.allocate(core, bytes, false);
         }
-        let may_be_old = self.collectors.is_parallel_scavenge() && bytes >= self.eden.capacity() / 2;
-        self.buffer(core, bytes, bytes).or_else(|| may_be_old.then(|| self.old.allocate(core, bytes, false))?)
+        let is_crowded = self.is_crowded.load(Relaxed);
+        let may_be_old = is_crowded || self.collectors.is_parallel_scavenge() && bytes >= self.eden.capacity() / 2;
+        self.buffer(core, bytes, bytes).or_else(|| may_be_old.then(|| self.old.allocate(core, bytes, is_crowded))?)
     }
 
     fn collect_and_allocate(&self, world: &mut World<'_>, bytes: usize) -> Result<Block, OutOfMemory> {

@@ -124,6 +124,7 @@ impl Generational {
                 space.clear();
             }
             self.from.fetch_xor(1, Relaxed);
+            self.is_crowded.store(false, Relaxed);
             self.learn_from_young(core, &outcome, &mut record);
         }
         world.end(record);

@@ -35,7 +35,7 @@ pub struct Regional {
     /// The eden regions at which the next collection runs, and the most survivor regions that it may fill.
     eden_target: AtomicUsize,
     survivor_limit: AtomicUsize,
-    /// What the next evacuation is expected to copy.
+    /// What the next evacuation is expected to copy to old regions.
     forecast: AtomicUsize,
     /// The humongous bytes allocated since the last evacuation.
     born: AtomicUsize,
@@ -96,9 +96,11 @@ impl Regional {
         let old = state.candidates.least_for_one_pause();
         let (eden, reason) = state.predictor.eden_regions(census, old, state.thrift.limit(), config);
         let from_eden = state.predictor.survivors_of(eden * census.region);
-        self.forecast.store(from_eden + census.survivor * census.region + old.live, Relaxed);
+        let survivor_limit = (eden + census.survivor).div_ceil(config.survivor_ratio);
+        let promoted = (from_eden + census.survivor * census.region).saturating_sub(survivor_limit * census.region);
+        self.forecast.store(promoted + old.live, Relaxed);
         self.eden_target.store(eden, Relaxed);
-        self.survivor_limit.store((eden + census.survivor).div_ceil(config.survivor_ratio), Relaxed);
+        self.survivor_limit.store(survivor_limit, Relaxed);
         reason
     }
 

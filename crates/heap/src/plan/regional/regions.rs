@@ -243,10 +243,11 @@ impl Regions {
         self.ledger().free.iter().for_each(|&index| self.spaces[index].release_unused(memory));
     }
 
-    /// Has pages made ready for the first `bytes` that an evacuation would copy.
+    /// Has pages made ready for the first `bytes` that an evacuation would promote.
     pub fn prefault(&self, bytes: usize, pager: &Pager) {
-        for &index in self.ledger().free.iter().take(bytes.div_ceil(self.size)) {
-            self.spaces[index].prefault(self.spaces[index].reserved(), pager);
+        for (&index, done) in self.ledger().free.iter().zip((0..bytes).step_by(self.size)) {
+            let space = &self.spaces[index];
+            space.prefault(Span::at(space.reserved().start, self.size.min(bytes - done)), pager);
         }
     }
 }
