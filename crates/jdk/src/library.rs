@@ -21,10 +21,6 @@ impl Library for OpenJdk {
         boot_path::get().find(name, module)
     }
 
-    fn release_class_files(&self) {
-        boot_path::get().release_pages();
-    }
-
     fn transform(&self, thread: &mut Thread, definition: &Definition<'_>) -> Result<Option<Vec<u8>>> {
         agents::transform(thread, definition)
     }

@@ -38,9 +38,6 @@ pub trait Library: Send + Sync {
     /// Looks for a class of the boot loader, in `module` or else on the appended boot class path.
     fn find_boot_class(&self, name: Name<'_>, module: Option<Name<'_>>) -> Option<Found>;
 
-    /// Lets go of the pages of the class files that have been read. They come back if they are read again.
-    fn release_class_files(&self);
-
     /// The class file to define in place of the one given, if an agent has changed it.
     fn transform(&self, thread: &mut Thread, definition: &Definition<'_>) -> Result<Option<Vec<u8>>>;
 

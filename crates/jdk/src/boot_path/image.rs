@@ -1,8 +1,7 @@
-//! `lib/modules`, mapped so that a class is parsed and run where it lies.
+//! `lib/modules`. It is read piecemeal: what a program uses is so scattered that a mapping keeps three times as much resident.
 //!
 //! After a header come a perfect hash table (redirects, then offsets), the locations that it points to, their strings,
-//! and the resources. Numbers in the header and the table are in the machine's byte order. Look-ups are scattered over
-//! the whole index, so it is read piecemeal: mapped, all of it would soon be resident.
+//! and the resources. Numbers in the header and the table are in the machine's byte order.
 
 use std::borrow::Cow;
 use std::collections::hash_map::Entry;
@@ -13,9 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use memmap2::{Mmap, UncheckedAdvice};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -40,21 +37,15 @@ const SIZE: usize = 7;
 /// No location is longer: seven attributes of up to nine bytes, and an end mark.
 const LOCATION_BYTES: usize = 64;
 
-/// The classes that every boot uses stay in use, and are scattered: mapped, they would keep twice as much resident.
-const COPIED_BYTES: usize = 2 << 20;
-
 pub(super) struct Image {
     path: CString,
     file: File,
-    mapping: &'static Mmap,
     /// The entries in each half of the table.
     table_length: usize,
     /// Where each part begins.
     locations: usize,
     strings: usize,
     resources: usize,
-    /// The bytes of all the classes that have been asked for.
-    served: AtomicUsize,
     /// The names of modules and packages, which many locations share, by their offsets.
     shared_strings: Mutex<FxHashMap<usize, Box<[u8]>>>,
 }
@@ -62,13 +53,11 @@ pub(super) struct Image {
 impl Image {
     pub fn open(path: &Path) -> io::Result<Image> {
         let file = File::open(path)?;
-        // SAFETY: an installed JDK's files are replaced, not rewritten, while programs use them.
-        let mapping = Box::leak(Box::new(unsafe { Mmap::map(&file) }?));
-        let image = Image::parse(CString::new(path.as_os_str().as_bytes())?, file, mapping);
+        let image = Image::parse(CString::new(path.as_os_str().as_bytes())?, file);
         image.ok_or_else(|| io::Error::other("not a run-time image, or cut short"))
     }
 
-    fn parse(path: CString, file: File, mapping: &'static Mmap) -> Option<Image> {
+    fn parse(path: CString, file: File) -> Option<Image> {
         let mut header = [[0; 4]; HEADER_BYTES / 4];
         file.read_exact_at(header.as_flattened_mut(), 0).ok()?;
         let [magic, version, _, _, table_length, location_bytes, string_bytes] = header.map(u32::from_ne_bytes);
@@ -76,18 +65,9 @@ impl Image {
         let table_length = table_length as usize;
         let locations = HEADER_BYTES + 2 * 4 * table_length;
         let strings = locations + location_bytes as usize;
-        let resources = Some(strings + string_bytes as usize).filter(|&start| start <= mapping.len())?;
-        Some(Image {
-            path,
-            file,
-            mapping,
-            table_length,
-            locations,
-            strings,
-            resources,
-            served: AtomicUsize::new(0),
-            shared_strings: Mutex::default(),
-        })
+        let resources = Some(strings + string_bytes as usize)
+            .filter(|&start| file.metadata().is_ok_and(|it| start as u64 <= it.len()))?;
+        Some(Image { path, file, table_length, locations, strings, resources, shared_strings: Mutex::default() })
     }
 
     fn read<const N: usize>(&self, position: usize) -> Option<[u8; N]> {
@@ -110,12 +90,6 @@ impl Image {
             Entry::Occupied(known) => **known.get() == *expected,
             Entry::Vacant(place) => self.is_string(offset, expected).then(|| place.insert(expected.into())).is_some(),
         }
-    }
-
-    /// Reading one class maps the pages of dozens around it, most of which are never used.
-    pub fn release_pages(&self) {
-        // SAFETY: the mapping is a file's and is never written, so its pages come back the same.
-        _ = unsafe { self.mapping.unchecked_advise(UncheckedAdvice::DontNeed) };
     }
 
     pub fn class(&self, module: &[u8], name: &[u8]) -> Option<Cow<'static, [u8]>> {
@@ -144,10 +118,6 @@ impl Image {
 
     /// The boot loader's classes are never unloaded.
     fn resource(&self, position: usize, size: usize) -> Option<&'static [u8]> {
-        let mapped = self.mapping.get(position..)?.get(..size)?;
-        if self.served.fetch_add(size, Ordering::Relaxed) >= COPIED_BYTES {
-            return Some(mapped);
-        }
         let mut copy = vec![0; size];
         self.file.read_exact_at(&mut copy, position as u64).ok().map(|()| &*copy.leak())
     }

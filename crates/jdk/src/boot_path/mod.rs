@@ -71,10 +71,6 @@ pub(crate) fn get() -> &'static BootPath {
 }
 
 impl BootPath {
-    pub fn release_pages(&self) {
-        self.image.release_pages();
-    }
-
     pub fn find(&self, name: Name<'_>, module: Option<Name<'_>>) -> Option<Found> {
         let found = |(bytes, path): (Vec<u8>, &Path)| (Cow::Owned(bytes), path.display().to_string());
         let Some(module) = module else {

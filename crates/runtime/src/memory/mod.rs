@@ -69,10 +69,6 @@ impl Runtime for Embedder {
     fn event(&self, event: &Event<'_>) {
         if let Some(vm) = crate::vm::try_vm() {
             vm.notify(|observer| observer.heap_event(event));
-            // A program loads most of its classes early, so this is worth doing ever more rarely.
-            if matches!(event, Event::Pause(pause) if pause.collections.iter().any(|it| it.id.is_power_of_two())) {
-                vm.library.release_class_files();
-            }
         }
     }
 }
