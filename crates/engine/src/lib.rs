@@ -163,6 +163,10 @@ impl Engine for Executor {
         }
     }
 
+    fn prepare(&self, method: &'static Method) {
+        Body::of(method);
+    }
+
     fn initializer_ended(&self, initializer: &Method) {
         if Body::peek(initializer).is_some_and(|body| body.attachment.get().is_none()) {
             // SAFETY: its one frame is gone, and the compiler has never seen it.

@@ -155,6 +155,8 @@ settings! {
         time_ratio: u32 = 99;
         /// About how many allocations a second are sampled and followed; zero for none.
         samples_per_second: u32 = 0;
+        /// The mean bytes between samples are no more than this, however fast the program allocates.
+        greatest_sample_gap: usize = usize::MAX;
         /// Whether every allocation is shown to [`Runtime::allocated`](crate::Runtime::allocated), which is slow.
         reports_allocations: bool = false;
         /// How many of the first collections come with pictures of the heap.

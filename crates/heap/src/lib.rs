@@ -45,6 +45,7 @@ pub use event::{Cause, Event, Usage};
 pub use heap::{Heap, HeapError, OutOfMemory};
 pub use mutator::{Mutator, QuickExits};
 pub use object::Obj;
+pub use os::{heavy_fence, prepare_heavy_fence};
 pub use pause::World;
 pub use roots::{Root, RootSlot, Strength};
 pub use runtime::{RootVisitor, Runtime};

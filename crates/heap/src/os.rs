@@ -249,7 +249,8 @@ fn membarrier(command: libc::c_int) -> bool {
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
 }
 
-/// False if the kernel, or a sandbox, does not allow [`heavy_fence`].
+/// False if the kernel, or a sandbox, does not allow [`heavy_fence`]. The first call takes milliseconds if the process has
+/// a second thread by then.
 pub fn prepare_heavy_fence() -> bool {
     static IS_READY: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
         membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)

@@ -171,7 +171,8 @@ impl Sampler {
         let due = (now - then).as_secs_f64() * f64::from(core.config.samples_per_second);
         let allocated = clock.saturating_sub(clock_then);
         if due >= 32.0 || allocated >= 32 * self.mean_gap.load(Relaxed) {
-            self.mean_gap.store(((allocated as f64 / due.max(1.0)) as u64).max(LEAST_GAP), Relaxed);
+            let gap = ((allocated as f64 / due.max(1.0)) as u64).min(core.config.greatest_sample_gap as u64);
+            self.mean_gap.store(gap.max(LEAST_GAP), Relaxed);
             lists.paced = (now, clock);
         }
     }

@@ -50,7 +50,7 @@ impl X64 {
                 && is_x86_feature_detected!("lzcnt"),
             avx2: use_avx && is_x86_feature_detected!("avx2"),
             fma: use_avx && is_x86_feature_detected!("fma"),
-            releases_plainly: tenure_runtime::thread::monitor::allow_plain_release(),
+            releases_plainly: tenure_heap::prepare_heavy_fence(),
         }
     }
 }

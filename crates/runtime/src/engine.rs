@@ -77,6 +77,10 @@ pub trait Engine: Send + Sync {
     /// Code that assumed otherwise must be invalid when this returns. May stop the world.
     fn class_loaded(&self, thread: &mut Thread, class: &'static Class);
 
+    /// Does ahead of time what the first call would. The method is of a class that needs no verifying and is never unloaded,
+    /// and the caller need not be attached.
+    fn prepare(&self, method: &'static Method);
+
     /// A class initialiser has returned, and will not be called again.
     fn initializer_ended(&self, initializer: &Method);
 

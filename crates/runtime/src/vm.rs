@@ -135,6 +135,8 @@ impl Vm {
             is_java_base_defined: AtomicBool::new(false),
         });
         assert!(created.is_ok(), "a process has one VM");
+        let has_use = vm().options.flags.active_processor_count != 1 && !vm().boot_loader.needs_verification();
+        vm().history.as_ref().filter(|_| has_use).and_then(History::run_ahead);
         Ok(vm())
     }
 

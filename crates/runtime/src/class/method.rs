@@ -152,6 +152,10 @@ impl Method {
         self.binding.expect("the method is native")
     }
 
+    pub(crate) fn has_engine_data(&self) -> bool {
+        !self.engine_data.load(Ordering::Relaxed).is_null()
+    }
+
     pub fn is_static(&self) -> bool {
         self.access.is_static()
     }

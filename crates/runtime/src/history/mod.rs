@@ -4,6 +4,7 @@
 //! A record also keeps the class's id. A class that gets the same id again is *at home*, and then an id in a note, in a
 //! profile or in machine code means the same class in every run.
 
+mod ahead;
 mod identity;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,11 +13,13 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use tenure_cache::{Digest, Draft, Entry, Key, Piece, Store};
+use tenure_classfile::Name;
 use tenure_heap::ShapeId;
 
+use self::ahead::Ahead;
 pub use self::identity::Identity;
 pub(crate) use self::identity::{Likeness, content_digest};
-use crate::Class;
+use crate::{Class, Found, Thread};
 
 /// Classes beyond this many are not remembered.
 const MOST_RECORDS: usize = 50_000;
@@ -29,6 +32,8 @@ const MOST_IDLE_RUNS: u8 = 8;
 
 /// Saving copies the whole entry, so it is done only when the new notes are this part of the old.
 const WORTHWHILE_PART: usize = 32;
+
+const AHEAD_STACK_BYTES: usize = 256 << 10;
 
 /// What a note is about. Methods and instructions are named by their indices.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -51,6 +56,23 @@ struct Record {
     new_notes: Vec<(Topic, Piece)>,
     #[serde(skip)]
     presence: Presence,
+}
+
+impl Record {
+    fn resident(&self) -> Option<&'static Class> {
+        match self.presence {
+            Presence::Claimed(class) => class,
+            Presence::Unseen | Presence::Unloaded => None,
+        }
+    }
+}
+
+/// The root of the entry.
+#[derive(Default, Serialize, Deserialize)]
+struct Root {
+    records: Vec<Record>,
+    /// What [`ahead::plan`] made.
+    plan: Option<Piece>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -89,6 +111,8 @@ pub struct History {
     /// The bytes of the earlier entry's notes.
     earlier_size: usize,
     is_damaged: AtomicBool,
+    plan: Option<Piece>,
+    ahead: Ahead,
     /// Of the classes that earlier runs have defined.
     contents: FxHashSet<Digest>,
     records: Mutex<Records>,
@@ -100,8 +124,8 @@ impl History {
     /// Keeps the recorded ids free in `heap`, which has no shapes yet.
     pub(crate) fn open(store: &Store, key: Key, heap: &tenure_heap::Heap) -> History {
         let earlier = store.read(key).and_then(|(entry, root)| Some((entry, tenure_cache::decode(&root)?)));
-        let (earlier, saved): (_, Option<Vec<Record>>) = earlier.unzip();
-        let (saved, mut records) = (saved.unwrap_or_default(), Records::default());
+        let (earlier, root): (_, Option<Root>) = earlier.unzip();
+        let (Root { records: saved, plan }, mut records) = (root.unwrap_or_default(), Records::default());
         heap.reserve_shapes(saved.iter().filter_map(|record| ShapeId::new(record.id)));
         let contents = saved.iter().map(|record| record.content).collect();
         let earlier_size = saved.iter().flat_map(|record| &record.notes).map(|note| note.1.size()).sum();
@@ -109,7 +133,32 @@ impl History {
         records.by_id.reserve(saved.len());
         saved.into_iter().for_each(|record| _ = records.add(record));
         let (records, draft) = (Mutex::new(records), Mutex::new(Some(store.draft(key))));
-        History { earlier, earlier_size, is_damaged: AtomicBool::new(false), contents, records, draft }
+        History {
+            earlier,
+            earlier_size,
+            is_damaged: AtomicBool::new(false),
+            plan,
+            ahead: Ahead::default(),
+            contents,
+            records,
+            draft,
+        }
+    }
+
+    /// Starts a thread that works [`ahead`] of the program's own.
+    pub(crate) fn run_ahead(&'static self) -> Option<()> {
+        let (entry, piece) = self.earlier.as_ref().zip(self.plan)?;
+        let work = move || {
+            let bytes = entry.read(piece).unwrap_or_default();
+            self.ahead.run(&tenure_cache::decode::<Vec<_>>(&bytes).unwrap_or_default());
+        };
+        self.ahead.begin();
+        Thread::spawn("Run-ahead", AHEAD_STACK_BYTES, work).ok().map(drop)
+    }
+
+    /// A class file of the boot loader's that has been read ahead.
+    pub(crate) fn take_file(&self, module: Name<'_>, name: Name<'_>) -> Option<Found> {
+        self.ahead.take_file(module, name)
     }
 
     /// Whether a class with this content has been defined before, and so passed the format checks.
@@ -154,6 +203,7 @@ impl History {
     pub(crate) fn published(&self, class: &'static Class) {
         if let Some(record) = self.records.lock().of(class).filter(|record| record.id == class.id.get()) {
             record.presence = Presence::Claimed(Some(class));
+            self.ahead.arrived(class);
         }
     }
 
@@ -166,10 +216,7 @@ impl History {
     /// The class that is at home in `id`, if it is loaded. It may be unloaded at the caller's next safepoint.
     pub fn resident(&self, id: u32) -> Option<&'static Class> {
         let records = self.records.lock();
-        match records.all[*records.by_id.get(&id)? as usize].presence {
-            Presence::Claimed(class) => class,
-            Presence::Unseen | Presence::Unloaded => None,
-        }
+        records.all[*records.by_id.get(&id)? as usize].resident()
     }
 
     fn find(&self, class: &Class, topic: Topic) -> Option<Piece> {
@@ -213,8 +260,9 @@ impl History {
                 Record { idle_runs, notes, new_notes: Vec::new(), ..*record }
             })
         });
-        let root = tenure_cache::encode(&kept.collect::<Vec<_>>());
-        draft.commit(&root)
+        let kept = kept.collect();
+        let plan = draft.append(&tenure_cache::encode(&ahead::plan(records.all.iter().filter_map(Record::resident))));
+        draft.commit(&tenure_cache::encode(&Root { records: kept, plan }))
     }
 
     /// The latest note on each topic. Earlier ones that still stand are copied into `draft`.

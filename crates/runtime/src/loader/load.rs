@@ -70,7 +70,8 @@ impl Loader {
             None if vm().is_java_base_defined() => self.unnamed_module,
             None => vm().java_base,
         };
-        let found = vm().library.find_boot_class(name, module.name());
+        let read_ahead = vm().history.as_ref().zip(module.name()).and_then(|(history, it)| history.take_file(it, name));
+        let found = read_ahead.or_else(|| vm().library.find_boot_class(name, module.name()));
         found.map(|(bytes, source)| define_boot(thread, name, bytes, source)).transpose()
     }
 

@@ -9,6 +9,9 @@ use tenure_options::{Collector, Flags, Options};
 /// Enough for a short program, and small enough to stay in the cache.
 const FIRST_YOUNG: usize = 8 * MB;
 
+/// While collections are being explained, a full heap has at least this many samples.
+const SAMPLES_PER_HEAP: usize = 200;
+
 /// Whether no flag says how large the young generation starts, or keeps it from growing.
 fn is_sized_by_us(flags: &Flags, collectors: Collectors) -> bool {
     let sizes = ["InitialHeapSize", "InitialRAMPercentage", "NewSize", "MaxNewSize", "NewRatio", "G1NewSizePercent"];
@@ -27,6 +30,7 @@ fn millis(value: u64) -> Option<Duration> {
 
 pub(crate) fn heap_config(options: &Options) -> Config {
     let flags = &options.flags;
+    let is_explained = flags.explain_gc || !flags.gc_record.is_empty();
     let collectors = match options.collector {
         Collector::Serial => Collectors::Serial,
         Collector::ParNew => Collectors::ParNew,
@@ -74,8 +78,9 @@ pub(crate) fn heap_config(options: &Options) -> Config {
         concurrent_threads: flags.conc_gc_threads.max(1) as usize,
         pause_goal: millis(flags.max_gc_pause_millis),
         time_ratio: flags.gc_time_ratio as u32,
-        samples_per_second: flags.allocation_samples_per_second as u32
-            * if flags.explain_gc || !flags.gc_record.is_empty() { 3 } else { 1 },
+        samples_per_second: flags.allocation_samples_per_second as u32 * if is_explained { 3 } else { 1 },
+        // A root path can be found only for a site that has a sample alive.
+        greatest_sample_gap: if is_explained { flags.max_heap_size as usize / SAMPLES_PER_HEAP } else { usize::MAX },
         reports_allocations: !flags.trace_objects.is_empty(),
         mapped_collections: flags.gc_heap_maps,
         parallel: parallel(flags),

@@ -10,13 +10,13 @@
 //! each object, by having the kernel run one on every processor.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tenure_heap::header;
+use tenure_heap::{header, heavy_fence, prepare_heavy_fence};
 
 use super::lock_stack::RECURSIVE;
 use super::{Handle, Peer, Status, Thread};
@@ -31,18 +31,6 @@ pub const FENCED: u64 = 1 << 9;
 
 /// The bits of a monitor that is held, and whose owner must look at the queues.
 const AWAITED: u64 = LOCKED | CONTENDED | FENCED;
-
-static FENCES_REMOTELY: OnceLock<bool> = OnceLock::new();
-
-fn membarrier(command: libc::c_int) -> bool {
-    // SAFETY: it touches no memory.
-    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
-}
-
-/// Whether code may free a monitor with a plain store. The first call is slow once the process has a second thread.
-pub fn allow_plain_release() -> bool {
-    *FENCES_REMOTELY.get_or_init(|| membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
-}
 
 /// Values of [`Peer::dequeued`].
 pub(super) const QUEUED: i32 = 0;
@@ -264,8 +252,8 @@ impl Thread {
         let header = self.get(object).header();
         let is_taken = match header.fetch_update(AcqRel, Acquire, |it| (it & LOCKED != 0).then_some(it | AWAITED)) {
             // The owner may have looked already, with its store not yet seen here.
-            Ok(before) if before & FENCED == 0 && FENCES_REMOTELY.get() == Some(&true) => {
-                assert!(membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED), "the process has registered for it");
+            Ok(before) if before & FENCED == 0 && prepare_heavy_fence() => {
+                heavy_fence();
                 header.load(Acquire) & LOCKED != 0
             }
             outcome => outcome.is_ok(),

@@ -51,6 +51,8 @@ fn run() -> Result<ExitCode, Failure> {
     }
     let options = tenure::configure(&command.vm_arguments, find_jdk()?, &host)?;
     let caches = tenure::open_caches(&options, &host, command.launch.target.as_ref());
+    // Now, while there is one thread, it is quick.
+    tenure_heap::prepare_heavy_fence();
     // The first thread's stack is whatever `ulimit` says, not `-Xss`.
     let main = Thread::spawn("main", options.flags.thread_stack_bytes(), move || {
         let status = tenure::start(options, caches).map_or_else(
