@@ -24,7 +24,7 @@ fn main() -> ExitCode {
 fn run() -> Result<ExitCode, Failure> {
     // Without this, glibc grows each further thread's arena by a system call for every page.
     // SAFETY: it only sets a parameter of `malloc`.
-    unsafe { libc::mallopt(libc::M_TOP_PAD, 2 << 20) };
+    unsafe { libc::mallopt(libc::M_TOP_PAD, 16 << 20) };
     let host = Host::current();
     let mut arguments = std::env::args_os();
     let name = arguments.next().unwrap_or_default();
