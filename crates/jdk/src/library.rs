@@ -21,6 +21,10 @@ impl Library for OpenJdk {
         boot_path::get().find(name, module)
     }
 
+    fn image_source(&self, module: Name<'_>) -> String {
+        boot_path::image_source(module)
+    }
+
     fn transform(&self, thread: &mut Thread, definition: &Definition<'_>) -> Result<Option<Vec<u8>>> {
         agents::transform(thread, definition)
     }

@@ -38,6 +38,9 @@ pub trait Library: Send + Sync {
     /// Looks for a class of the boot loader, in `module` or else on the appended boot class path.
     fn find_boot_class(&self, name: Name<'_>, module: Option<Name<'_>>) -> Option<Found>;
 
+    /// What logs give as the source of a class in this module of the JDK.
+    fn image_source(&self, module: Name<'_>) -> String;
+
     /// The class file to define in place of the one given, if an agent has changed it.
     fn transform(&self, thread: &mut Thread, definition: &Definition<'_>) -> Result<Option<Vec<u8>>>;
 

@@ -135,8 +135,6 @@ impl Vm {
             is_java_base_defined: AtomicBool::new(false),
         });
         assert!(created.is_ok(), "a process has one VM");
-        let has_use = vm().options.flags.active_processor_count != 1 && !vm().boot_loader.needs_verification();
-        vm().history.as_ref().filter(|_| has_use).and_then(History::run_ahead);
         Ok(vm())
     }
 
@@ -144,6 +142,8 @@ impl Vm {
     pub fn load_core_classes(&self, thread: &mut Thread) -> Result<()> {
         thread.scope(|thread| known::load(thread).and_then(|()| self.reserves.fill(thread)))?;
         self.is_ready.store(true, Ordering::Release);
+        let has_use = self.options.flags.active_processor_count != 1 && !self.boot_loader.needs_verification();
+        vm().history.as_ref().filter(|_| has_use).and_then(History::run_ahead);
         Ok(())
     }
 

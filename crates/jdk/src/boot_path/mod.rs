@@ -70,6 +70,10 @@ pub(crate) fn get() -> &'static BootPath {
     BOOT_PATH.get().expect("the VM is created")
 }
 
+pub(crate) fn image_source(module: Name<'_>) -> String {
+    format!("jrt:/{module}")
+}
+
 impl BootPath {
     pub fn find(&self, name: Name<'_>, module: Option<Name<'_>>) -> Option<Found> {
         let found = |(bytes, path): (Vec<u8>, &Path)| (Cow::Owned(bytes), path.display().to_string());
@@ -81,7 +85,7 @@ impl BootPath {
         };
         let patch = self.patches.iter().find(|(patched, _)| module == patched.as_str());
         let patched = patch.and_then(|(_, entries)| search(entries, name)).map(found);
-        patched.or_else(|| Some((self.image.class(module.0, name.0)?, format!("jrt:/{module}"))))
+        patched.or_else(|| Some((self.image.class(module.0, name.0)?, image_source(module))))
     }
 
     pub fn append(&self, path: PathBuf) {

@@ -15,18 +15,17 @@ use crate::{Exhausted, Result, Thread, throw, vm};
 /// A new class's id, and how other runs will know it.
 pub(super) type Numbering = (ShapeId, Option<Identity>);
 
-pub(super) fn define_shape(
-    thread: &mut Thread,
-    shape: Shape<'_>,
-    is_permanent: bool,
-    likeness: Option<Likeness>,
-) -> Result<Numbering> {
+pub(super) fn define_shape(shape: Shape<'_>, is_permanent: bool, likeness: Option<Likeness>) -> Option<Numbering> {
     let define = |wanted| vm().heap.define_shape_at(wanted, shape, is_permanent);
-    let defined = match vm().history.as_ref().zip(likeness) {
+    match vm().history.as_ref().zip(likeness) {
         Some((history, likeness)) => history.admit(likeness, define),
         None => define(None).map(|id| (id, None)),
-    };
-    defined.ok_or_else(|| thread.throw_out_of_memory(Exhausted::Metaspace))
+    }
+}
+
+/// Nothing is made once every id is taken.
+pub(super) fn or_throw<T>(thread: &mut Thread, made: Option<T>) -> Result<T> {
+    made.ok_or_else(|| thread.throw_out_of_memory(Exhausted::Metaspace))
 }
 
 impl Class {
@@ -79,7 +78,7 @@ impl Class {
     pub(crate) fn define_primitive(thread: &mut Thread, kind: Kind) -> Result<&'static Class> {
         let loader = vm().boot_loader;
         let shape = Shape::Instance { size: header::BYTES as u32, references: &[] };
-        let id = define_shape(thread, shape, true, Some(Likeness::of_primitive(kind.name())))?;
+        let id = or_throw(thread, define_shape(shape, true, Some(Likeness::of_primitive(kind.name()))))?;
         let bare = Class::bare(id, Form::Primitive(kind), loader, loader.arena, true);
         let class = loader.arena.own(Class { name: Name::new(kind.name()), ..bare });
         class.come_alive(thread, None)?;
@@ -137,7 +136,7 @@ impl Class {
             Kind::Reference => Shape::ReferenceArray,
             kind => Shape::PrimitiveArray { element_shift: kind.size().ilog2() as u8 },
         };
-        let id = define_shape(thread, shape, self.is_permanent, Likeness::of_array(self))?;
+        let id = or_throw(thread, define_shape(shape, self.is_permanent, Likeness::of_array(self)))?;
         let interfaces = self.arena.copy(&interfaces);
         let array: &'static Class = self.arena.own(Class {
             name: self.arena.name(Name(&name)),

@@ -15,7 +15,7 @@ use super::{Class, Field, File, Form, Members, Method, State, Traits, vtable};
 use crate::history::Likeness;
 use crate::loader::{Arena, Loader, Package};
 use crate::native::Binding;
-use crate::{Result, Thread, known, resolve, vm};
+use crate::{known, resolve, vm};
 
 const CACHE_LINE: u32 = 64;
 
@@ -33,8 +33,8 @@ pub(super) struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    /// Reaches no safepoint unless it fails: nothing keeps the new shape alive yet.
-    pub fn build(&self, thread: &mut Thread) -> Result<&'static Class> {
+    /// `None` if every id is taken. Nothing keeps the new shape alive yet, unless it is permanent.
+    pub fn build(&self) -> Option<&'static Class> {
         let (file, arena, parent) = (self.file, self.arena, self.super_class);
         let place = NonNull::from(arena.alloc(MaybeUninit::<Class>::uninit())).cast::<Class>();
         let pool = ConstantPool::new(file.bytes, arena.copy(&file.pool_offsets));
@@ -47,7 +47,7 @@ impl Plan<'_> {
         references.extend(own_references.map(|field| field.offset));
         let reference_kind = self.reference_kind();
         let shape = self.shape(fields, &layout, &references, reference_kind);
-        let id = define_shape(thread, shape, self.is_permanent, self.likeness)?;
+        let id = define_shape(shape, self.is_permanent, self.likeness)?;
 
         let methods = self.methods(place, pool);
         let package = self.package();
@@ -89,7 +89,7 @@ impl Plan<'_> {
             ..Class::bare(id, form, self.loader, arena, self.is_permanent)
         };
         // SAFETY: the place is in the arena, and is written before any member's `class` is followed.
-        Ok(unsafe { arena.own_at(place, class) })
+        Some(unsafe { arena.own_at(place, class) })
     }
 
     fn is_boot(&self, name: &str) -> bool {

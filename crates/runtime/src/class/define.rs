@@ -7,6 +7,7 @@ use tenure_cache::Digest;
 use tenure_classfile::{ClassFile, ErrorKind, Name, ParseOptions};
 
 use super::Class;
+use super::array::or_throw;
 use super::build::Plan;
 use crate::history::{Likeness, content_digest};
 use crate::loader::{Arena, Loader};
@@ -43,21 +44,49 @@ pub(crate) fn define_boot(
     name: Name<'_>,
     bytes: Cow<'static, [u8]>,
     source: String,
+    built: Option<&'static Class>,
 ) -> Result<&'static Class> {
-    let loader = vm().boot_loader;
-    Definition { loader, name: Some(name), bytes, protection_domain: None, source: &source, hidden: None }
-        .derive(thread, true)
+    Definition::of_boot_class(name, bytes, &source).derive(thread, true, built)
+}
+
+/// The metadata of a class of `java.base`, for [`define_boot`] to use if it is ever asked for the class. `find` gives its
+/// supertypes, which need not have been loaded either. Any thread may do this.
+pub(crate) fn build_ahead(
+    name: Name<'_>,
+    bytes: &'static [u8],
+    find: impl Fn(Name<'_>) -> Option<&'static Class>,
+) -> Option<&'static Class> {
+    let definition = Definition::of_boot_class(name, bytes.into(), "");
+    let file = tenure_classfile::parse(bytes, definition.parse_options(None)).ok().filter(|it| it.name == name)?;
+    let interfaces = file.interfaces.iter().map(|&name| find(name)).collect::<Option<Vec<_>>>()?;
+    let parent = Some(find(file.super_name?)?);
+    // The module system may be half-way through telling the VM of the packages.
+    definition.loader.define_package(name.package(), vm().java_base);
+    let likeness = Likeness::of_file(&definition, content_digest(&definition), true, parent, &interfaces);
+    definition.plan(&file, name, parent, &interfaces, likeness).build()
+}
+
+impl<'a> Definition<'a> {
+    fn of_boot_class(name: Name<'a>, bytes: Cow<'static, [u8]>, source: &'a str) -> Definition<'a> {
+        Definition { loader: vm().boot_loader, name: Some(name), bytes, protection_domain: None, source, hidden: None }
+    }
 }
 
 impl Definition<'_> {
     /// The current scope keeps the class loaded.
     pub fn define(self, thread: &mut Thread) -> Result<&'static Class> {
-        self.derive(thread, false)
+        self.derive(thread, false, None)
     }
 
-    fn derive(mut self, thread: &mut Thread, may_exist: bool) -> Result<&'static Class> {
+    fn derive(mut self, thread: &mut Thread, may_exist: bool, built: Option<&'static Class>) -> Result<&'static Class> {
         thread.check_stack()?;
         let changed = if self.hidden.is_none() { vm().library.transform(thread, &self)? } else { None };
+        if let Some(class) = built.filter(|_| changed.is_none())
+            && has_loaded_supertypes(thread, class)?
+        {
+            let _claim = self.loader.claim(thread, class.name);
+            return self.loader.find(class.name).map_or_else(|| self.complete(thread, class), Ok);
+        }
         let is_public = changed.is_none() && vm().history.is_some() && vm().library.is_from_code(thread, &self);
         if let Some(changed) = changed {
             self.bytes = changed.into();
@@ -86,27 +115,41 @@ impl Definition<'_> {
             }
             None => {}
         }
-        let is_alone = self.hidden.is_some_and(|hidden| !hidden.is_strong);
+        let likeness = content.and_then(|it| Likeness::of_file(&self, it, is_public, super_class, &interfaces));
+        let class = or_throw(thread, self.plan(&file, name.name(), super_class, &interfaces, likeness).build())?;
+        if let Cow::Owned(bytes) = bytes {
+            class.arena.adopt(bytes);
+        }
+        self.complete(thread, class)
+    }
+
+    fn plan<'p>(
+        &self,
+        file: &'p ClassFile<'static>,
+        name: Name<'_>,
+        super_class: Option<&'static Class>,
+        interfaces: &'p [&'static Class],
+        likeness: Option<Likeness>,
+    ) -> Plan<'p> {
+        let (loader, is_alone) = (self.loader, self.hidden.is_some_and(|hidden| !hidden.is_strong));
         let arena = if is_alone { Arena::create() } else { loader.arena };
-        let plan = Plan {
-            file: &file,
-            name: if self.hidden.is_some() { arena.name(name.name()) } else { file.name },
+        Plan {
+            file,
+            name: if self.hidden.is_some() { arena.name(name) } else { file.name },
             loader,
             arena,
             super_class,
-            interfaces: &interfaces,
+            interfaces,
             is_hidden: self.hidden.is_some(),
             is_permanent: loader.is_permanent && !is_alone,
             is_privileged: loader.is_privileged || self.hidden.is_some_and(|hidden| hidden.is_privileged),
-            likeness: content
-                .and_then(|content| Likeness::of_file(&self, content, is_public, super_class, &interfaces)),
-        };
-        let class = plan.build(thread)?;
-        if let Cow::Owned(bytes) = bytes {
-            arena.adopt(bytes);
+            likeness,
         }
-        // A class that is refused from here on is unreachable, and the next collection unloads it.
-        let mirror = class.come_alive(thread, super_class)?;
+    }
+
+    /// A class that is refused here is unreachable, and the next collection unloads it.
+    fn complete(&self, thread: &mut Thread, class: &'static Class) -> Result<&'static Class> {
+        let mirror = class.come_alive(thread, class.super_class)?;
         check_supertypes(thread, class)?;
         if let Some(mirror) = mirror {
             thread.store(mirror, known::mirror().protection_domain, self.protection_domain);
@@ -115,14 +158,17 @@ impl Definition<'_> {
         self.publish(thread, class)
     }
 
-    fn parse(&self, thread: &mut Thread, bytes: &'static [u8], content: Option<Digest>) -> Result<ClassFile<'static>> {
+    fn parse_options(&self, content: Option<Digest>) -> ParseOptions {
         let was_checked = || vm().history.as_ref().zip(content).is_some_and(|(history, it)| history.has_seen(it));
-        let options = ParseOptions {
+        ParseOptions {
             trusted: !self.loader.needs_verification() || was_checked(),
             max_major: vm().library.max_class_version(),
             preview: vm().options.preview,
-        };
-        tenure_classfile::parse(bytes, options).map_err(|error| {
+        }
+    }
+
+    fn parse(&self, thread: &mut Thread, bytes: &'static [u8], content: Option<Digest>) -> Result<ClassFile<'static>> {
+        tenure_classfile::parse(bytes, self.parse_options(content)).map_err(|error| {
             let fault = match error.kind {
                 ErrorKind::Format => Fault::ClassFormat,
                 ErrorKind::UnsupportedVersion => Fault::UnsupportedClassVersion,
@@ -205,6 +251,16 @@ impl Definition<'_> {
         }
         Ok(class)
     }
+}
+
+/// Loads the supertypes of a class that was built ahead, and says whether they are the ones that it was built on.
+fn has_loaded_supertypes(thread: &mut Thread, class: &'static Class) -> Result<bool> {
+    for &supertype in class.interfaces.iter().chain(&class.super_class) {
+        if class.loader.load(thread, supertype.name)? != supertype {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The checks that need the class's package and methods.

@@ -31,8 +31,8 @@ use tenure_classfile::descriptor::Kind;
 use tenure_classfile::{Access, ClassAttributes, ConstantPool, Name};
 use tenure_heap::{ReferenceKind, RootSlot, ShapeId};
 
-pub(crate) use self::define::define_boot;
 pub use self::define::{Definition, Hidden};
+pub(crate) use self::define::{build_ahead, define_boot};
 pub use self::field::Field;
 pub use self::hierarchy::SubtypeTest;
 pub use self::members::{Key, Members};

@@ -1,7 +1,12 @@
-//! A second processor is idle while a program starts. This has it do what the main thread is about to need: read the
-//! JDK's classes that the last run loaded, and decode the methods of theirs that it ran. Neither loads a class.
+//! A second processor is idle while a program starts. This has it do what the main thread is about to need: build the
+//! metadata of the classes of `java.base` that the last run loaded, and decode the methods of theirs that it ran.
+//!
+//! Nothing is loaded here. A class that has been built has no mirror and is in no table until it is asked for.
 
-use std::time::{Duration, Instant};
+use std::borrow::Cow;
+use std::collections::hash_map::Entry;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -9,87 +14,102 @@ use serde::{Deserialize, Serialize};
 use tenure_cache::Digest;
 use tenure_classfile::Name;
 
-use crate::{Class, Found, vm};
+use crate::class::build_ahead;
+use crate::{Class, Method, vm};
 
-/// What is read ahead stays in memory even if this run has no use for it.
+/// What is built stays in memory even if this run has no use for it.
 const MOST_CLASSES: usize = 1500;
 
-/// It looks for new classes this often, because waking it for each would cost the loading thread more than it gains.
-const POLL: Duration = Duration::from_micros(50);
+/// With this many classes waiting to be asked for, there is time to decode.
+const LEAD: usize = 24;
 
-/// Start-up is taken to be over once no class has been loaded for this long.
-const LULL: Duration = Duration::from_millis(20);
-
-/// A class of the boot loader, as an earlier run used it.
+/// A class, as an earlier run used it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Expected<'a> {
-    module: &'a [u8],
     name: &'a [u8],
     id: u32,
     methods: Vec<u16>,
 }
 
-/// What to expect of a run like the one that has loaded `classes`, in that order.
+/// What to expect of a run like the one that has loaded `classes`, each after its supertypes.
 pub(super) fn plan(classes: impl Iterator<Item = &'static Class>) -> Vec<Expected<'static>> {
-    let expected =
-        classes.filter(|it| it.loader.is_boot() && it.file().is_some() && !it.is_hidden).filter_map(|class| {
-            // An initialiser's body is freed when it ends, so only its own thread may make it.
-            let has_run = |it: &&crate::Method| it.has_engine_data() && it.name != "<clinit>";
-            let methods = class.methods.iter().filter(has_run).map(|method| method.index() as u16).collect();
-            Some(Expected { module: class.module().name()?.0, name: class.name.0, id: class.id.get(), methods })
-        });
+    let is_base =
+        |it: &&'static Class| it.file().is_some() && !it.is_hidden && std::ptr::eq(it.module(), vm().java_base);
+    let expected = classes.filter(is_base).map(|class| {
+        // An initialiser's body is freed when it ends, so only its own thread may make it.
+        let has_run = |it: &&Method| it.has_engine_data() && it.name != "<clinit>";
+        let methods = class.methods.iter().filter(has_run).map(|method| method.index() as u16).collect();
+        Expected { name: class.name.0, id: class.id.get(), methods }
+    });
     expected.take(MOST_CLASSES).collect()
+}
+
+/// Whoever comes to a class first builds it.
+enum Slot {
+    Building,
+    Built(&'static Class),
+    /// The rest is up to the loader.
+    Closed,
 }
 
 #[derive(Default)]
 pub(super) struct Ahead {
-    /// By a digest of the module and the name.
-    files: Mutex<FxHashMap<Digest, Found>>,
-    /// The classes that have been loaded since it last looked; `None` unless it is at work.
-    arrivals: Mutex<Option<Vec<&'static Class>>>,
+    /// By a digest of the name.
+    slots: Mutex<FxHashMap<Digest, Slot>>,
+    waiting: AtomicUsize,
 }
 
 impl Ahead {
-    pub fn begin(&self) {
-        *self.arrivals.lock() = Some(Vec::new());
-    }
-
-    pub fn take_file(&self, module: Name<'_>, name: Name<'_>) -> Option<Found> {
-        self.files.lock().remove(&Digest::of(&(module, name)))
-    }
-
-    /// The class is at home, so it is the one that was expected under its id.
-    pub fn arrived(&self, class: &'static Class) {
-        if class.is_permanent
-            && let Some(arrivals) = &mut *self.arrivals.lock()
-        {
-            arrivals.push(class);
-        }
+    /// The class, if it has been built. It will not be from now on.
+    pub fn take(&self, name: Name<'_>) -> Option<&'static Class> {
+        let key = Digest::of(&name);
+        let found = loop {
+            let mut slots = self.slots.lock();
+            if !matches!(slots.get(&key), Some(Slot::Building)) {
+                break slots.insert(key, Slot::Closed)?;
+            }
+            // It takes microseconds, which is less than sleeping would.
+            drop(slots);
+            std::thread::yield_now();
+        };
+        let Slot::Built(class) = found else { return None };
+        self.waiting.fetch_sub(1, Relaxed);
+        Some(class)
     }
 
     pub fn run(&self, plan: &[Expected<'_>]) {
-        let mut methods: FxHashMap<u32, &[u16]> = plan.iter().map(|it| (it.id, &it.methods[..])).collect();
-        let (mut unread, mut last_work) = (plan.iter(), Instant::now());
-        while !methods.is_empty() && last_work.elapsed() < LULL {
-            // The decoder needs the core classes.
-            let arrivals =
-                self.arrivals.lock().as_mut().filter(|_| vm().is_ready()).map(std::mem::take).unwrap_or_default();
-            for class in &arrivals {
-                let indices = methods.remove(&class.id.get()).unwrap_or_default();
-                indices.iter().for_each(|&index| vm().engine.prepare(&class.methods.all()[usize::from(index)]));
+        let mut built = FxHashMap::default();
+        let (mut building, mut decoding) = (0, 0);
+        while decoding < plan.len() {
+            let find = |name: Name<'_>| built.get(name.0).copied().or_else(|| vm().boot_loader.find(name));
+            if building < plan.len() && (decoding == building || self.waiting.load(Relaxed) < LEAD) {
+                let class = self.build(Name(plan[building].name), find);
+                built.extend(class.map(|class| (class.name.0, class)));
+                building += 1;
+                continue;
             }
-            let next = unread.next().inspect(|expected| self.read(expected));
-            if next.is_some() || !arrivals.is_empty() { last_work = Instant::now() } else { std::thread::sleep(POLL) }
+            let Expected { name, id, methods } = &plan[decoding];
+            // Only the same class has the same id.
+            let is_expected = |it: &&Class| it.id.get() == *id && it.identity.is_some_and(|it| it.is_at_home);
+            if let Some(class) = find(Name(name)).filter(is_expected) {
+                methods.iter().for_each(|&index| vm().engine.prepare(&class.methods.all()[usize::from(index)]));
+            }
+            decoding += 1;
         }
-        *self.arrivals.lock() = None;
     }
 
-    fn read(&self, expected: &Expected<'_>) {
-        let (module, name) = (Name(expected.module), Name(expected.name));
-        if vm().boot_loader.find(name).is_none()
-            && let Some(found) = vm().library.find_boot_class(name, Some(module))
-        {
-            self.files.lock().insert(Digest::of(&(module, name)), found);
-        }
+    fn build(&self, name: Name<'_>, find: impl Fn(Name<'_>) -> Option<&'static Class>) -> Option<&'static Class> {
+        let key = Digest::of(&name);
+        match self.slots.lock().entry(key) {
+            Entry::Vacant(slot) => slot.insert(Slot::Building),
+            Entry::Occupied(_) => return None,
+        };
+        let class = match vm().library.find_boot_class(name, vm().java_base.name()) {
+            Some((Cow::Borrowed(bytes), _)) => build_ahead(name, bytes, find),
+            _ => None,
+        };
+        self.waiting.fetch_add(class.is_some().into(), Relaxed);
+        self.slots.lock().insert(key, class.map_or(Slot::Closed, Slot::Built));
+        class
     }
 }

@@ -19,7 +19,7 @@ use tenure_heap::ShapeId;
 use self::ahead::Ahead;
 pub use self::identity::Identity;
 pub(crate) use self::identity::{Likeness, content_digest};
-use crate::{Class, Found, Thread};
+use crate::{Class, Thread};
 
 /// Classes beyond this many are not remembered.
 const MOST_RECORDS: usize = 50_000;
@@ -152,13 +152,12 @@ impl History {
             let bytes = entry.read(piece).unwrap_or_default();
             self.ahead.run(&tenure_cache::decode::<Vec<_>>(&bytes).unwrap_or_default());
         };
-        self.ahead.begin();
         Thread::spawn("Run-ahead", AHEAD_STACK_BYTES, work).ok().map(drop)
     }
 
-    /// A class file of the boot loader's that has been read ahead.
-    pub(crate) fn take_file(&self, module: Name<'_>, name: Name<'_>) -> Option<Found> {
-        self.ahead.take_file(module, name)
+    /// The class of `java.base` that has been built ahead under this name. Each is given out once.
+    pub(crate) fn take_built(&self, name: Name<'_>) -> Option<&'static Class> {
+        self.ahead.take(name)
     }
 
     /// Whether a class with this content has been defined before, and so passed the format checks.
@@ -203,7 +202,6 @@ impl History {
     pub(crate) fn published(&self, class: &'static Class) {
         if let Some(record) = self.records.lock().of(class).filter(|record| record.id == class.id.get()) {
             record.presence = Presence::Claimed(Some(class));
-            self.ahead.arrived(class);
         }
     }
 

@@ -70,9 +70,13 @@ impl Loader {
             None if vm().is_java_base_defined() => self.unnamed_module,
             None => vm().java_base,
         };
-        let read_ahead = vm().history.as_ref().zip(module.name()).and_then(|(history, it)| history.take_file(it, name));
-        let found = read_ahead.or_else(|| vm().library.find_boot_class(name, module.name()));
-        found.map(|(bytes, source)| define_boot(thread, name, bytes, source)).transpose()
+        let built =
+            vm().history.as_ref().filter(|_| std::ptr::eq(module, vm().java_base)).and_then(|it| it.take_built(name));
+        let found = match built.and_then(Class::file) {
+            Some(file) => Some((file.bytes.into(), vm().library.image_source(Name::new("java.base")))),
+            None => vm().library.find_boot_class(name, module.name()),
+        };
+        found.map(|(bytes, source)| define_boot(thread, name, bytes, source, built)).transpose()
     }
 
     /// Calls `loadClass`, and records that this loader initiated the result.
