@@ -115,7 +115,7 @@ impl From<Truncated> for Malformed {
 
 impl<'a> Instruction<'a> {
     /// The instruction that starts at `pc`. Its targets and indices are not checked.
-    #[inline]
+    #[inline(always)]
     pub fn at(code: &'a [u8], pc: u32) -> Result<Instruction<'a>, Malformed> {
         use op::*;
         let mut r = Reader(code.get(pc as usize..).ok_or(Malformed)?);
@@ -211,7 +211,7 @@ impl<'a> Instructions<'a> {
 impl<'a> Iterator for Instructions<'a> {
     type Item = Instruction<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Instruction<'a>> {
         let instruction = Instruction::at(self.code, self.pc).ok()?;
         self.pc = instruction.next;

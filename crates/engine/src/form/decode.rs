@@ -195,7 +195,7 @@ impl Decoder {
         let depth = usize::from(code.max_stack).min(code.bytes.len() * 2);
         let depth = if depth > 1 << 15 { depth.min(code.bytes.len()) } else { depth };
         let lock_register = usize::from(method.access.is_synchronized());
-        let mut out = Emitter::new(usize::from(used) + lock_register, depth, code.bytes.len() / 3 + 2)?;
+        let mut out = Emitter::new(usize::from(used) + lock_register, depth, code.bytes.len() / 2 + 2)?;
         let monitor = Monitor::enter(method, &mut out, used);
         let pool = method.class().pool();
         let mut decoder = Decoder {
