@@ -6,7 +6,7 @@ use std::time::Duration;
 use tenure_runtime::native::Builtin;
 use tenure_runtime::{Class, Handle, Occasion, Result, Thread, builtin, known, throw, vm};
 
-use crate::{agents, foreign, invoke, perf, references, reflect, stack, system, threads, unsafe_access};
+use crate::{agents, boot_path, foreign, invoke, perf, references, reflect, stack, system, threads, unsafe_access};
 
 type Nullable = Option<Handle>;
 type Mirror = &'static Class;
@@ -86,6 +86,7 @@ fn scattered(class: &str, name: &str) -> Option<Builtin> {
         ("StackTraceElement", "initStackTraceElements") => builtin!(stack::fill_elements),
         ("StackFrameInfo", "expandStackFrameInfo") => builtin!(stack::expand),
         ("jdk/internal/vm/ThreadSnapshot", "create") => builtin!(stack::snapshot),
+        ("jdk/internal/jimage/NativeImageBuffer", "getNativeMap") => builtin!(boot_path::map_image),
         ("invoke/MethodHandle", "linkToNative") => foreign::link_to_native,
         ("String", "intern") => builtin!(|thread: &mut Thread, this: Handle| Ok(thread.intern(this))),
         ("Float", "floatToRawIntBits") => builtin!(|_: &mut Thread, value: f32| Ok(value.to_bits() as i32)),

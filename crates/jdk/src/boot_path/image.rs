@@ -13,6 +13,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use memmap2::Mmap;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -48,6 +49,7 @@ pub(super) struct Image {
     resources: usize,
     /// The names of modules and packages, which many locations share, by their offsets.
     shared_strings: Mutex<FxHashMap<usize, Box<[u8]>>>,
+    mapping: OnceLock<Option<Mmap>>,
 }
 
 impl Image {
@@ -67,7 +69,15 @@ impl Image {
         let strings = locations + location_bytes as usize;
         let resources = Some(strings + string_bytes as usize)
             .filter(|&start| file.metadata().is_ok_and(|it| start as u64 <= it.len()))?;
-        Some(Image { path, file, table_length, locations, strings, resources, shared_strings: Mutex::default() })
+        let (shared_strings, mapping) = Default::default();
+        Some(Image { path, file, table_length, locations, strings, resources, shared_strings, mapping })
+    }
+
+    /// The whole file, if `path` names it, for the library's own reader of resources.
+    pub fn mapping(&self, path: &str) -> Option<&Mmap> {
+        // SAFETY: only Java reads the mapping, where a fault on a file that has been cut short is an `InternalError`.
+        let map = || unsafe { Mmap::map(&self.file) }.ok();
+        (self.path.as_bytes() == path.as_bytes()).then(|| self.mapping.get_or_init(map).as_ref())?
     }
 
     fn read<const N: usize>(&self, position: usize) -> Option<[u8; N]> {

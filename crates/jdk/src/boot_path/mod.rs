@@ -13,10 +13,11 @@ use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 use tenure_classfile::Name;
 use tenure_options::Options;
-use tenure_runtime::Found;
+use tenure_runtime::{Found, Handle, Result, Thread};
 
 use self::image::Image;
 use self::jar::Jar;
+use crate::jni;
 
 pub(crate) struct BootPath {
     image: Image,
@@ -54,7 +55,7 @@ fn search<'a>(entries: &'a [Entry], name: Name<'_>) -> Option<(Vec<u8>, &'a Path
 
 static BOOT_PATH: OnceLock<BootPath> = OnceLock::new();
 
-pub(crate) fn open(options: &Options) -> Result<(), String> {
+pub(crate) fn open(options: &Options) -> std::result::Result<(), String> {
     let path = options.jdk.home.join("lib/modules");
     let image = Image::open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
     BOOT_PATH.get_or_init(|| BootPath {
@@ -72,6 +73,20 @@ pub(crate) fn get() -> &'static BootPath {
 
 pub(crate) fn image_source(module: Name<'_>) -> String {
     format!("jrt:/{module}")
+}
+
+/// `NativeImageBuffer.getNativeMap`. If this gave null, the library would boot its file channels to map the image itself.
+pub(crate) fn map_image(thread: &mut Thread, path: Handle) -> Result<Option<Handle>> {
+    let bytes = get().image.mapping(&thread.text(path));
+    let share =
+        |bytes: &[u8]| jni::new_direct_buffer(thread, bytes.as_ptr().expose_provenance() as i64, bytes.len() as i64);
+    bytes.map(AsRef::as_ref).map(share).transpose()
+}
+
+/// Tells the library that `libjimage` is linked in, since [`map_image`] is all that it wants of it.
+#[unsafe(no_mangle)]
+extern "C" fn JNI_OnLoad_jimage() -> i32 {
+    crate::release::release().jni_version
 }
 
 impl BootPath {
