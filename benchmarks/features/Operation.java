@@ -3,7 +3,7 @@ import java.util.Map;
 
 /** Something that a program asks of its VM. {@code Operation PATTERN} prints the nanoseconds of each one whose name matches. */
 public interface Operation {
-    long PHASE_NANOS = 250_000_000;
+    long PHASE_NANOS = Long.getLong("phase", 250) * 1_000_000;
     Map<String, Operation> ALL = new LinkedHashMap<>();
 
     /** Does it so many times, and returns something that depends on the results. */
@@ -34,6 +34,7 @@ public interface Operation {
         Natives.register();
         for (var entry : ALL.entrySet()) {
             if (entry.getKey().matches(arguments[0])) {
+                // The first phase has the code compiled.
                 entry.getValue().nanosEach();
                 System.out.println(entry.getKey() + "\t" + entry.getValue().nanosEach());
             }

@@ -79,10 +79,7 @@ impl RootVisitor for Roots {
 }
 
 fn marked(bitmap: &[u64]) -> impl Iterator<Item = usize> {
-    bitmap.iter().enumerate().flat_map(|(index, &bits)| {
-        let rests = std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
-        rests.take_while(|&bits| bits != 0).map(move |bits| index * 64 + bits.trailing_zeros() as usize)
-    })
+    bitmap.iter().enumerate().flat_map(|(index, &bits)| crate::set_bits(bits).map(move |bit| index * 64 + bit))
 }
 
 /// The contents of a `long[]`, until the next safepoint.

@@ -190,3 +190,10 @@ impl Engine for Executor {
         compiler().map(Compiler::compilation_millis)
     }
 }
+
+/// The numbers of the bits that are set, lowest first.
+#[inline]
+fn set_bits(bits: u64) -> impl Iterator<Item = usize> {
+    let rests = std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
+    rests.take_while(|&bits| bits != 0).map(|bits| bits.trailing_zeros() as usize)
+}

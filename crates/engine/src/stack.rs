@@ -2,7 +2,6 @@
 
 use std::ops::ControlFlow::{self, Continue};
 
-use tenure_classfile::descriptor::Kind;
 use tenure_heap::RootVisitor;
 use tenure_runtime::Thread;
 
@@ -98,8 +97,6 @@ pub(crate) fn local(thread: &Thread, depth: usize, slot: u16) -> Option<u64> {
 }
 
 pub(crate) fn visit_roots(extent: Extent, visitor: &mut dyn RootVisitor) {
-    // Deep stacks are recursive, so a few maps serve most of their frames.
-    let mut maps: [(usize, Vec<Register>); 16] = Default::default();
     let _ = walk_extent(extent, |physical| {
         let mut root = |slot: *mut u64| {
             // SAFETY: the map says that the word is a reference, and its thread is stopped.
@@ -107,18 +104,11 @@ pub(crate) fn visit_roots(extent: Extent, visitor: &mut dyn RootVisitor) {
         };
         match physical {
             Physical::Interpreted(frame, moment) => {
-                let (body, key) = (frame.running(), frame.pc().addr() + moment as usize);
-                let (cached, references) = &mut maps[key / 16 % 16];
-                let is_new = std::mem::replace(cached, key) != key;
-                if is_new {
-                    let live = body.live(frame.index(), moment);
-                    references.clear();
-                    references
-                        .extend(live.iter().filter(|&(_, kind)| kind == Kind::Reference).map(|(register, _)| register));
-                }
-                references.iter().for_each(|&register| root(frame.slot(register)));
-                if is_new {
-                    visitor.shape(body.method.class().id);
+                let body = frame.running();
+                body.liveness().for_each_reference(body, frame.index(), moment, |register| root(frame.slot(register)));
+                let class = body.method.class();
+                if !class.is_permanent {
+                    visitor.shape(class.id);
                 }
             }
             Physical::Compiled(frame) => {

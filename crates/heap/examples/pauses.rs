@@ -90,7 +90,7 @@ fn main() {
             mutator.collect(Cause::Explicit);
             let _root = build(&mut mutator, shape, graph, &order);
             [Cause::Scavenge, Cause::Explicit].into_iter().for_each(|cause| mutator.collect(cause));
-            for (step, took) in heap.collectors().into_iter().flat_map(|it| it.last).flat_map(|it| it.steps) {
+            for (step, took) in heap.collectors().into_iter().flat_map(|it| it.last).flat_map(|it| it.steps.clone()) {
                 for (_, least) in best.iter_mut().filter(|(name, _)| *name == step) {
                     *least = least.min(took.as_nanos() as f64 / NODES as f64);
                 }

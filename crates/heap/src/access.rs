@@ -203,29 +203,10 @@ impl Mutator {
         }
     }
 
-    /// Like `memmove`, which may go by bytes and so show another thread half of a reference.
     #[inline]
     fn copy_references(&self, from: Address, to: Span) {
-        /// Four references, moved by one instruction that cannot split an aligned word.
-        #[derive(Clone, Copy)]
-        #[repr(C, packed(4))]
-        struct Four(u128);
-
-        let (fours, ones) = (to.bytes() / size_of::<Four>(), to.bytes() / REFERENCE_BYTES);
-        let rest = fours * size_of::<Four>() / REFERENCE_BYTES..ones;
-        // SAFETY: both ranges are within objects. Volatile, so that the loops do not become `memmove`.
-        let four = |index| unsafe {
-            to.start.as_ptr::<Four>().add(index).write_volatile(from.as_ptr::<Four>().add(index).read_volatile());
-        };
-        let one =
-            |index: usize| Slot(to.start + index * REFERENCE_BYTES).store(Slot(from + index * REFERENCE_BYTES).load());
-        if to.start <= from || to.start >= from + to.bytes() {
-            (0..fours).for_each(four);
-            rest.for_each(one);
-        } else {
-            rest.rev().for_each(one);
-            (0..fours).rev().for_each(four);
-        }
+        // SAFETY: both ranges are within objects.
+        unsafe { crate::os::move_words(from.as_ptr(), to.start.as_ptr(), to.bytes() / REFERENCE_BYTES) };
         if !self.buffer.get().contains(to.start) {
             self.tables.cards.dirty_span(to);
         }

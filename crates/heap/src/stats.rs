@@ -1,5 +1,6 @@
 //! The running totals that the management beans report.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::event::{Collection, Kind, Snapshot};
@@ -30,7 +31,7 @@ pub struct CollectorStats {
     /// The length of its pauses so far.
     pub time: Duration,
     /// Its latest collection.
-    pub last: Option<Collection>,
+    pub last: Option<Arc<Collection>>,
 }
 
 pub(crate) struct Stats {
@@ -83,7 +84,7 @@ impl Stats {
         if kind.is_young() || kind.is_full() || kind == Kind::Cycle {
             collector.count += 1;
             collection.counted = Some((index, collector.count));
-            collector.last = Some(collection.clone());
+            collector.last = Some(Arc::new(collection.clone()));
             let covered = match kind {
                 Kind::Cycle => Snapshot::OLD..3,
                 Kind::Young | Kind::ConcurrentStart => 0..Snapshot::OLD,

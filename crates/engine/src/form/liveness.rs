@@ -3,6 +3,10 @@
 //! One backward analysis gives both. Every read names a kind, and in verified code a register that will be read as a
 //! reference holds one on every path. So the live references are an exact stack map, and need no `StackMapTable`.
 
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::{SmallVec, smallvec};
 use tenure_classfile::descriptor::Kind;
 
@@ -46,7 +50,12 @@ pub struct Liveness {
     starts: Vec<u32>,
     rows: Vec<u8>,
     registers: usize,
+    /// For each instruction and moment that a frame has been found at: [`KNOWN`], and a bit for each live reference.
+    /// Only a body with fewer registers than that has them.
+    maps: OnceLock<Box<[[AtomicU64; 2]]>>,
 }
+
+const KNOWN: u64 = 1 << 63;
 
 impl Liveness {
     pub(super) fn compute(body: &Body) -> Liveness {
@@ -61,7 +70,7 @@ impl Liveness {
         starts.sort_unstable();
         starts.dedup();
         let (runs, registers) = (starts.len() - 1, body.registers as usize);
-        let mut liveness = Liveness { starts, rows: vec![0; runs * registers], registers };
+        let mut liveness = Liveness { starts, rows: vec![0; runs * registers], registers, maps: OnceLock::new() };
         let mut is_changed = true;
         while std::mem::take(&mut is_changed) {
             for run in (0..runs).rev() {
@@ -76,6 +85,25 @@ impl Liveness {
 
     pub(super) fn at(&self, body: &Body, index: u32, moment: Moment) -> Live {
         self.replay(body, self.run_of(index), index, moment)
+    }
+
+    /// The stack map. Collections and virtual threads ask for the same few again and again.
+    #[inline]
+    pub(crate) fn for_each_reference(&self, body: &Body, index: u32, moment: Moment, mut visit: impl FnMut(Register)) {
+        let work_out = |visit: &mut dyn FnMut(Register)| {
+            self.at(body, index, moment).iter().filter(|it| it.1 == Kind::Reference).for_each(|it| visit(it.0));
+        };
+        if self.registers > KNOWN.ilog2() as usize {
+            return work_out(&mut visit);
+        }
+        let maps = self.maps.get_or_init(|| body.insts.iter().map(|_| Default::default()).collect());
+        let place = &maps[index as usize][moment as usize];
+        let mut map = place.load(Relaxed);
+        if map == 0 {
+            work_out(&mut |register| map |= 1 << register);
+            place.store(map | KNOWN, Relaxed);
+        }
+        crate::set_bits(map & !KNOWN).for_each(|register| visit(register as Register));
     }
 
     fn run_of(&self, index: u32) -> usize {

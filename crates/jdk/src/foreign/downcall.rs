@@ -1,7 +1,6 @@
 //! Calls from Java to C.
 
 use tenure_classfile::descriptor::Kind;
-use tenure_heap::QuickExits;
 use tenure_runtime::native::{CCall, Place, RegisterCall};
 use tenure_runtime::{Handle, Offset, Result, Thread, Thrown, Value, members};
 
@@ -24,7 +23,6 @@ struct Downcall {
     results: Vec<(Place, usize)>,
     /// False for a critical function, which no collection may overlap, and so may be given addresses in the heap.
     leaves_the_vm: bool,
-    quick_exits: Option<QuickExits>,
     /// For the usual function, which needs no more than registers: those, and the index of the function's address.
     in_registers: Option<(RegisterCall, usize)>,
 }
@@ -60,7 +58,6 @@ pub(super) fn make(
         result: result.kind(),
         results: results(thread, from)?,
         leaves_the_vm,
-        quick_exits: leaves_the_vm.then(|| thread.mutator.allow_quick_exits()).flatten(),
     };
     Ok(Box::into_raw(Box::new(downcall)).expose_provenance() as i64)
 }
@@ -99,10 +96,7 @@ impl Downcall {
     fn outside<R>(&self, thread: &mut Thread, call: impl FnOnce() -> R) -> Result<R> {
         if self.leaves_the_vm {
             thread.reserve_stack(ROOM_FOR_AN_UPCALL)?;
-            match self.quick_exits {
-                Some(allowed) => thread.mutator.enter_native_quickly(allowed),
-                None => thread.mutator.enter_native(),
-            }
+            thread.leave_for_c();
         }
         let result = call();
         if self.leaves_the_vm {

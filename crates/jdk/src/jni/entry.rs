@@ -52,7 +52,7 @@ pub(crate) unsafe fn in_vm<R>(work: impl FnOnce(&mut Thread) -> R) -> R {
     }
     let result = work(thread);
     if CRITICAL_DEPTH.get() == 0 {
-        thread.mutator.enter_native();
+        thread.leave_for_c();
     }
     result
 }

@@ -101,14 +101,14 @@ fn millis(duration: Duration) -> i64 {
 
 /// `jmmLongAttribute`. `manager` is given for those of a collector.
 fn long_attribute(thread: &mut Thread, manager: Option<Handle>, attribute: i32) -> Result<i64> {
-    let (vm, threads) = (vm(), vm().threads.counts());
+    let (vm, threads) = (vm(), || vm().threads.counts());
     Ok(match (attribute, manager) {
         (1, _) => vm.classes.counts().loaded as i64,
         (2, _) => vm.classes.counts().unloaded as i64,
-        (3, _) => threads.started as i64,
-        (4, _) => threads.live as i64,
-        (5, _) => threads.peak as i64,
-        (6, _) => threads.daemons as i64,
+        (3, _) => threads().started as i64,
+        (4, _) => threads().live as i64,
+        (5, _) => threads().peak as i64,
+        (6, _) => threads().daemons as i64,
         (7, _) => millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(vm.heap.uptime())),
         (8, _) => vm.engine.compilation_millis().map_or(UNAVAILABLE, |millis| millis as i64),
         (9, Some(manager)) => millis(memory::collector_stats(thread, manager)?.time),

@@ -162,7 +162,7 @@ fn describe_heap(image: &mut Image) {
     image.text("sun.gc.lastCause", latest.map_or("No GC", |it| it.cause.name()).as_bytes(), CAUSE_BYTES);
     image.text("sun.gc.cause", b"No GC", CAUSE_BYTES);
     let (tenuring, most) = (
-        collectors[0].last.as_ref().and_then(|it: &Collection| it.tenuring),
+        collectors[0].last.as_deref().and_then(|it: &Collection| it.tenuring),
         vm().options.flags.max_tenuring_threshold,
     );
     image.number("sun.gc.policy.maxTenuringThreshold", Unit::None, most);

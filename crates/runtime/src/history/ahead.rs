@@ -15,7 +15,7 @@ use tenure_cache::Digest;
 use tenure_classfile::Name;
 
 use crate::class::build_ahead;
-use crate::{Class, Method, vm};
+use crate::{Class, Method, Thread, vm};
 
 /// What is built stays in memory even if this run has no use for it.
 const MOST_CLASSES: usize = 1500;
@@ -61,16 +61,17 @@ pub(super) struct Ahead {
 
 impl Ahead {
     /// The class, if it has been built. It will not be from now on.
-    pub fn take(&self, name: Name<'_>) -> Option<&'static Class> {
+    pub fn take(&self, thread: &mut Thread, name: Name<'_>) -> Option<&'static Class> {
         let key = Digest::of(&name);
         let found = loop {
             let mut slots = self.slots.lock();
             if !matches!(slots.get(&key), Some(Slot::Building)) {
                 break slots.insert(key, Slot::Closed)?;
             }
-            // It takes microseconds, which is less than sleeping would.
+            // It takes microseconds, which is less than sleeping would; but a builder that has lost its processor must
+            // not hold up a pause.
             drop(slots);
-            std::thread::yield_now();
+            thread.blocking(std::thread::yield_now);
         };
         let Slot::Built(class) = found else { return None };
         self.waiting.fetch_sub(1, Relaxed);

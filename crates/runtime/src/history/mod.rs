@@ -156,8 +156,8 @@ impl History {
     }
 
     /// The class of `java.base` that has been built ahead under this name. Each is given out once.
-    pub(crate) fn take_built(&self, name: Name<'_>) -> Option<&'static Class> {
-        self.ahead.take(name)
+    pub(crate) fn take_built(&self, thread: &mut Thread, name: Name<'_>) -> Option<&'static Class> {
+        self.ahead.take(thread, name)
     }
 
     /// Whether a class with this content has been defined before, and so passed the format checks.

@@ -70,8 +70,11 @@ impl Loader {
             None if vm().is_java_base_defined() => self.unnamed_module,
             None => vm().java_base,
         };
-        let built =
-            vm().history.as_ref().filter(|_| std::ptr::eq(module, vm().java_base)).and_then(|it| it.take_built(name));
+        let built = vm()
+            .history
+            .as_ref()
+            .filter(|_| std::ptr::eq(module, vm().java_base))
+            .and_then(|it| it.take_built(thread, name));
         let found = match built.and_then(Class::file) {
             Some(file) => Some((file.bytes.into(), vm().library.image_source(Name::new("java.base")))),
             None => vm().library.find_boot_class(name, module.name()),

@@ -105,7 +105,7 @@ unsafe fn call_c(thread: &mut Thread, method: &'static Method, arguments: *mut u
             _ => call.integer(word),
         }
     }
-    thread.mutator.enter_native();
+    thread.leave_for_c();
     // SAFETY: the library that supplied the function vouches for its signature.
     let returned = unsafe { call.invoke(function) };
     let (integer, float) = (returned.get(Returned::INTEGER), returned.get(Returned::FLOAT));

@@ -20,7 +20,7 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 use std::sync::Arc;
 
-use tenure_heap::{Mutator, Obj, ObjRef, RootVisitor};
+use tenure_heap::{Mutator, Obj, ObjRef, QuickExits, RootVisitor};
 
 pub use self::census::{Census, Holder};
 pub use self::gate::Gate;
@@ -57,6 +57,7 @@ pub struct Thread {
     pub engine: [usize; 16],
     /// A `JNIEnv *` is the address of this field.
     jni_functions: *const c_void,
+    quick_exits: Option<QuickExits>,
     locals: Locals,
     /// The object whose monitor the thread is trying to enter, or is waiting on.
     blocker: Cell<Option<ObjRef>>,
@@ -81,18 +82,13 @@ impl Thread {
         std::ptr::from_mut(self).wrapping_byte_add(offset_of!(Thread, jni_functions)).cast()
     }
 
-    /// Runs `work` in the VM, on behalf of native code that was given `env`.
-    ///
-    /// # Safety
-    /// `env` came from [`Thread::jni_env`] of the calling thread, which is running native code.
+    /// Leaves the VM for C, which is expected to be brief. [`Mutator::leave_native`] comes back.
     #[inline]
-    pub unsafe fn enter_from_native<R>(env: *mut c_void, work: impl FnOnce(&mut Thread) -> R) -> R {
-        // SAFETY: the thread is ours, and the frames that borrowed it are suspended in the native call.
-        let thread = unsafe { &mut *env.byte_sub(offset_of!(Thread, jni_functions)).cast::<Thread>() };
-        thread.mutator.leave_native();
-        let result = work(thread);
-        thread.mutator.enter_native();
-        result
+    pub fn leave_for_c(&mut self) {
+        match self.quick_exits {
+            Some(allowed) => self.mutator.enter_native_quickly(allowed),
+            None => self.mutator.enter_native(),
+        }
     }
 
     /// Runs `work`, which may block and must not touch the heap, while collections go ahead without this thread.

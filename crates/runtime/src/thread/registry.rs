@@ -109,6 +109,7 @@ impl Thread {
             lock_stack: LockStack::new(),
             engine: [0; _],
             jni_functions: vm().library.jni_functions(),
+            quick_exits: None,
             locals: Default::default(),
             blocker: Cell::new(None),
             deriving: Vec::new(),
@@ -126,6 +127,7 @@ impl Thread {
         *thread.peer.poll.lock() = Some(poll);
         // SAFETY: the thread stays in its box until `detach`.
         unsafe { thread.mutator.attach() };
+        thread.quick_exits = thread.mutator.allow_quick_exits();
         CURRENT.set(thread);
         Some(thread)
     }
