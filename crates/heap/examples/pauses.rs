@@ -74,7 +74,8 @@ fn main() {
     let mut config = Config::new(Collectors::Parallel, 384 * MB, 384 * MB);
     (config.parallel_threads, config.pretouch) = (workers, true);
     (config.parallel.adaptive, config.parallel.scavenge_before_full) = (false, false);
-    let heap = Heap::new(config, Arc::new(Bare)).expect("the heap can be reserved");
+    // SAFETY: there is one heap, one shape and one attached thread, whose only root is a root slot.
+    let heap = unsafe { Heap::new(config, Arc::new(Bare)) }.expect("the heap can be reserved");
     let shape = Shape::Instance { size: 24, references: &[LEFT as u32, RIGHT as u32] };
     let shape = heap.define_shape(shape, true).expect("a shape id is free");
     let mut mutator = Mutator::new(Arc::clone(&heap));

@@ -29,6 +29,8 @@ use crate::{
 /// No heap lies below this address, which leaves references the same room for a boot space under every setting.
 const BOOT_SPACE_END: usize = 256 * MB;
 const LARGEST_ALIGNMENT: usize = 256;
+const MOST_WORKERS: usize = 1024;
+const LARGEST_RATIO: usize = 1_000_000;
 
 /// Why a heap could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -53,10 +55,10 @@ pub enum HeapError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum OutOfMemory {
     /// There is no room even after a full collection that cleared soft references.
-    #[error("Java heap space")]
+    #[error("the heap is full")]
     HeapSpace,
     /// Collection takes nearly all the time and frees nearly nothing.
-    #[error("GC overhead limit exceeded")]
+    #[error("collection takes nearly all the time and frees nearly nothing")]
     OverheadLimit,
 }
 
@@ -126,8 +128,21 @@ impl Heap {
     /// The greatest `max_heap`.
     pub const LIMIT: usize = 128 << 30;
 
-    /// Reserves a heap.
-    pub fn new(config: Config, runtime: Arc<dyn Runtime>) -> Result<Arc<Self>, HeapError> {
+    /// Reserves a heap, to be used through the raw interface. [`safe::Heap`](crate::safe::Heap) needs no promises.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or the system refuses the memory.
+    ///
+    /// # Safety
+    /// For the sake of speed the raw interface checks none of these, and all code that is given the heap keeps them:
+    ///
+    /// - `runtime` reports every root, and does what [`Runtime`] asks.
+    /// - Objects, references, shape ids and root slots go only to the heap that made them, and only while they live.
+    /// - A shape's special fields are aligned, distinct and inside it. It is allocated by the method for its kind.
+    /// - A [`Mutator`](crate::Mutator) touches the heap only while it is attached and not in native code.
+    /// - Of a header, and of a poll word, only the bits that belong to the runtime are changed.
+    /// - Nothing goes on using the heap after a panic in a collection.
+    pub unsafe fn new(config: Config, runtime: Arc<dyn Runtime>) -> Result<Arc<Self>, HeapError> {
         if !os::processor_is_supported() {
             return Err(HeapError::Processor);
         }
@@ -139,6 +154,24 @@ impl Heap {
     fn check(config: &Config) -> Result<(), String> {
         let alignment = config.object_alignment;
         let region = config.g1.region_size.unwrap_or(MB);
+        let (cms, g1) = (&config.cms, &config.g1);
+        let percentages = [
+            config.target_survivor_percent,
+            config.dead_percent,
+            config.min_free_percent,
+            config.max_free_percent,
+            config.parallel.time_limit_percent,
+            config.parallel.free_limit_percent,
+            cms.initiating_percent,
+            cms.bootstrap_percent,
+            g1.min_young_percent,
+            g1.max_young_percent,
+            g1.reserve_percent,
+            g1.initiating_percent,
+            g1.live_threshold_percent,
+            g1.old_regions_percent,
+            g1.waste_percent,
+        ];
         Err(if !(2 * MB..=Self::LIMIT).contains(&config.max_heap) {
             format!("the maximum heap size is {} bytes, and must be from 2 MB to 128 GB", config.max_heap)
         } else if config.initial_heap > config.max_heap {
@@ -149,8 +182,12 @@ impl Heap {
             format!("the region size is {region} bytes, and must be a power of two from 64 KB to 32 MB")
         } else if config.max_tenuring_threshold > header::MAX_AGE + 1 {
             "the tenuring threshold must be at most 16".into()
-        } else if config.survivor_ratio == 0 {
-            "the survivor ratio must be at least 1".into()
+        } else if [config.new_ratio, config.survivor_ratio].iter().any(|ratio| !(1..=LARGEST_RATIO).contains(ratio)) {
+            format!("the new ratio and the survivor ratio must be from 1 to {LARGEST_RATIO}")
+        } else if [config.parallel_threads, config.concurrent_threads].iter().any(|n| !(1..=MOST_WORKERS).contains(n)) {
+            format!("a pause and a concurrent cycle must each have from 1 to {MOST_WORKERS} workers")
+        } else if let Some(percentage) = percentages.into_iter().find(|&percentage| percentage > 100) {
+            format!("a percentage is {percentage}, and must be at most 100")
         } else {
             return Ok(());
         })

@@ -1,12 +1,19 @@
-//! A generational heap with HotSpot's seven classic collectors, for any runtime with exact roots.
+#![doc = include_str!("../README.md")]
 //!
-//! The embedder implements [`Runtime`], builds a [`Heap`] from a [`Config`], describes its objects as [`Shape`]s and
-//! attaches a [`Mutator`] for each thread. The heap knows nothing of Java.
+//! # The raw interface
+//!
+//! The items at the top of this crate are what [`safe`] is built on, and what a runtime with a compiler of its own
+//! needs: roots in its own frames, inline allocation and [`Barriers`], any field layout, soft, final and phantom
+//! references, and shapes that are unloaded. The embedder implements [`Runtime`], builds a [`Heap`] from a [`Config`],
+//! describes its objects as [`Shape`]s and attaches a [`Mutator`] for each thread. Nothing there is checked, so the one
+//! way in, [`Heap::new`], is `unsafe` and lists the rules.
+//!
+//! # Inside
 //!
 //! Each mechanism exists once: `evacuate`, `mark`, `compact` and `sweep`. The two plans in `plan` compose them,
-//! and the pure functions in [`policy`] decide when, how much and why.
+//! and the pure functions in [`policy`] decide when, how much and why. The heap knows nothing of Java.
 
-#![warn(missing_docs)]
+#![deny(missing_docs)]
 
 mod access;
 mod address;
@@ -29,6 +36,7 @@ pub mod policy;
 mod references;
 mod roots;
 mod runtime;
+pub mod safe;
 pub mod sampling;
 mod shape;
 mod space;

@@ -106,7 +106,9 @@ impl Vm {
         library: Box<dyn Library>,
         caches: Option<Caches>,
     ) -> std::result::Result<&'static Vm, HeapError> {
-        let heap = Heap::new(heap_config(&options), Arc::new(Embedder))?;
+        // SAFETY: a process has one VM and so one heap, `Embedder` reports its roots, classes' shapes come from their
+        // layouts, verified code makes the accesses, and the panic hook ends the process.
+        let heap = unsafe { Heap::new(heap_config(&options), Arc::new(Embedder)) }?;
         let (boot_loader, java_base) = Loader::new_boot(&heap);
         let history = caches.as_ref().and_then(|it| Some(History::open(&it.store, it.program?, &heap)));
         let created = VM.set(Vm {

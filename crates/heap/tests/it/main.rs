@@ -4,6 +4,7 @@ mod graph;
 mod interleavings;
 mod references;
 mod rules;
+mod safe;
 mod shadow;
 mod shapes;
 mod toy;

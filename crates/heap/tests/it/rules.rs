@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use tenure_heap::event::{Kind, Snapshot};
-use tenure_heap::{Collectors, Config, Heap, HeapError, KB, MB, OutOfMemory, Root};
+use tenure_heap::safe::Heap;
+use tenure_heap::{Collectors, Config, HeapError, KB, MB, OutOfMemory, Root};
 
-use crate::toy::{Thread, Toy, Vm, config, element, with_every_collector};
+use crate::toy::{Thread, Vm, config, element, with_every_collector};
 
 fn with_young(collectors: Collectors, heap_megabytes: usize, young_megabytes: usize) -> Config {
     let young = Some(young_megabytes * MB);
@@ -86,7 +87,7 @@ fn memory_is_given_back() {
 
 #[test]
 fn contradictory_settings_are_refused() {
-    let outcome = Heap::new(Config::new(Collectors::Serial, 64 * MB, 32 * MB), std::sync::Arc::new(Toy::default()));
+    let outcome = Heap::new(Config::new(Collectors::Serial, 64 * MB, 32 * MB));
     assert!(matches!(outcome, Err(HeapError::Settings(why)) if why.contains("initial heap size")));
 }
 

@@ -69,7 +69,8 @@ pub struct Vm {
 impl Vm {
     pub fn new(config: Config) -> Self {
         let toy = Arc::new(Toy::default());
-        let heap = Heap::new(config, toy.clone()).unwrap();
+        // SAFETY: a test keeps each heap's references in the registers of that heap's threads.
+        let heap = unsafe { Heap::new(config, toy.clone()) }.unwrap();
         let node = Shape::Instance { size: 24, references: &NODE_FIELDS };
         let shapes = [node, Shape::PrimitiveArray { element_shift: 0 }, Shape::ReferenceArray];
         let [node, bytes, array] = shapes.map(|shape| heap.define_shape(shape, true).unwrap());
