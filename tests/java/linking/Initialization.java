@@ -43,6 +43,20 @@ public class Initialization {
         static int value = 1 / (note("Fails") - 1);
     }
 
+        static class Doomed {
+        static int value = Integer.parseInt("doomed");
+    }
+
+    static class Heir extends Doomed {}
+
+    static String causeOfFailure() {
+        try {
+            return new Heir().toString();
+        } catch (LinkageError error) {
+            return error.getCause().getClass().getName();
+        }
+    }
+
     static final CountDownLatch STARTED = new CountDownLatch(1);
 
     static class Slow {
@@ -64,6 +78,7 @@ public class Initialization {
         show("cycle", () -> Hen.value + " " + Egg.value);
         outcome("failure", () -> Fails.value++);
         outcome("after failure", () -> Fails.value++);
+                show("superclass fails", () -> causeOfFailure() + " " + causeOfFailure());
         new Thread(() -> new Slow()).start();
         STARTED.await();
         show("another thread waits", () -> Slow.value);

@@ -61,12 +61,7 @@ impl Class {
         self.set_constant_fields(thread)?;
         if !self.is_interface() {
             thread.check_stack()?;
-            self.super_class.map_or(Ok(()), |parent| parent.initialize(thread))?;
-            // `all_interfaces` lists an interface after its superinterfaces, which is the order that JVMS asks for.
-            let pending = self.all_interfaces.iter().filter(|interface| !interface.is_initialized());
-            for interface in pending.filter(|interface| interface.declares_instance_code()) {
-                interface.initialize(thread)?;
-            }
+            self.initialize_supertypes(thread).inspect_err(|_| self.record_failure(thread))?;
         }
         let Some(method) = self.methods.named("<clinit>", "()V") else { return Ok(()) };
         let outcome = thread.call(method, &[]);
@@ -78,6 +73,13 @@ impl Class {
         } else {
             Err(thread.wrap_exception(Fault::ExceptionInInitializer, None))
         }
+    }
+
+    fn initialize_supertypes(&'static self, thread: &mut Thread) -> Result<()> {
+        self.super_class.map_or(Ok(()), |parent| parent.initialize(thread))?;
+        // `all_interfaces` lists an interface after its superinterfaces, which is the order that JVMS asks for.
+        let pending = self.all_interfaces.iter().filter(|interface| !interface.is_initialized());
+        pending.filter(|interface| interface.declares_instance_code()).try_for_each(|it| it.initialize(thread))
     }
 
     fn declares_instance_code(&self) -> bool {
