@@ -16,15 +16,10 @@ use crate::world::Assumption;
 /// Calls that an invalidated method is interpreted for: classes tend to be loaded in bursts.
 const CALLS_AFTER_INVALIDATION: i32 = 40;
 
-struct Entry {
-    code: &'static Code,
-    assumptions: Vec<Assumption>,
-}
-
 #[derive(Default)]
 pub(super) struct Registry {
     /// By start address.
-    entries: FxHashMap<usize, Entry>,
+    entries: FxHashMap<usize, &'static Code>,
     /// For each class, the code that assumes something of its subtypes.
     dependents: FxHashMap<&'static Class, Vec<(Assumption, usize)>>,
     /// The bytes of code that has been replaced since the last sweep.
@@ -47,49 +42,51 @@ impl Progress {
 
 impl Registry {
     pub fn add(&mut self, code: &'static Code, assumptions: Vec<Assumption>) {
-        assumptions.iter().for_each(|&it| self.dependents.entry(it.class).or_default().push((it, code.start)));
-        self.entries.insert(code.start, Entry { code, assumptions });
+        assumptions.into_iter().for_each(|it| self.dependents.entry(it.class).or_default().push((it, code.start)));
+        self.entries.insert(code.start, code);
     }
 
     fn broken_by(&self, newcomer: &'static Class) -> Vec<&'static Code> {
         let supertypes = newcomer.ancestry().chain(newcomer.all_interfaces.iter().copied());
         let broken =
             supertypes.filter_map(|it| self.dependents.get(it)).flatten().filter(|it| it.0.is_broken_by(newcomer));
-        broken.map(|(_, start)| self.entries[start].code).filter(|code| !code.is_invalid()).collect()
+        broken.map(|(_, start)| self.entries[start]).filter(|code| !code.is_invalid()).collect()
     }
 
     /// The world is stopped, and the code that `is_dead` picks has no frames.
-    fn free(&mut self, is_dead: impl Fn(&Entry) -> bool) {
-        for (start, entry) in self.entries.extract_if(|_, entry| is_dead(entry)) {
-            Record::of(entry.code.body).progress.lock().withdraw(entry.code, CALLS_AFTER_INVALIDATION);
-            for assumption in entry.assumptions {
-                self.dependents.entry(assumption.class).or_default().retain(|it| it.1 != start);
-            }
+    fn free(&mut self, is_dead: impl Fn(&'static Code) -> bool) {
+        let mut freed = FxHashSet::default();
+        for (start, code) in self.entries.extract_if(|_, code| is_dead(code)) {
+            Record::of(code.body).progress.lock().withdraw(code, CALLS_AFTER_INVALIDATION);
+            freed.insert(start);
             // SAFETY: it has no frames, it has just been withdrawn, and this was the last reference.
-            unsafe { cache::free(entry.code) };
+            unsafe { cache::free(code) };
         }
-        self.dependents.retain(|_, dependents| !dependents.is_empty());
+        self.drop_assumptions(&freed);
+    }
+
+    fn drop_assumptions(&mut self, starts: &FxHashSet<usize>) {
+        if !starts.is_empty() {
+            self.dependents.retain(|_, dependents| {
+                dependents.retain(|(_, start)| !starts.contains(start));
+                !dependents.is_empty()
+            });
+        }
     }
 
     /// The world is stopped. Code that names a dead class may be running, since a concurrent marking does not see the
     /// frames that begin after it; but none of them is in a part that uses the class.
     pub fn forget(&mut self, dead: &FxHashSet<ShapeId>) {
-        self.free(|entry| dead.contains(&entry.code.body.method.class().id));
+        self.free(|code| dead.contains(&code.body.method.class().id));
         let mut doomed = FxHashSet::default();
-        for Entry { code, assumptions } in
-            self.entries.values_mut().filter(|entry| entry.code.disown(|id| dead.contains(&id)))
-        {
+        for code in self.entries.values().filter(|code| code.disown(|id| dead.contains(&id))) {
             Record::of(code.body).progress.lock().withdraw(code, CALLS_AFTER_INVALIDATION);
             // SAFETY: the world is stopped, and the code is withdrawn.
             unsafe { code.invalidate() };
-            assumptions.clear();
             doomed.insert(code.start);
             self.stale_bytes += code.size;
         }
-        self.dependents.retain(|_, dependents| {
-            dependents.retain(|(_, start)| !doomed.contains(start));
-            !dependents.is_empty()
-        });
+        self.drop_assumptions(&doomed);
     }
 }
 
@@ -118,9 +115,7 @@ impl Tiers {
             threads.iter().for_each(|thread| compiled::for_each_running(thread, |code| _ = running.insert(code.start)));
             let mut registry = self.registry.lock();
             let is_wanted = |code: &'static Code| !is_full && Record::of(code.body).progress.lock().is_using(code);
-            registry.free(|entry| {
-                !running.contains(&entry.code.start) && !entry.code.was_frozen() && !is_wanted(entry.code)
-            });
+            registry.free(|code| !running.contains(&code.start) && !code.was_frozen() && !is_wanted(code));
             registry.stale_bytes = 0;
         });
     }
