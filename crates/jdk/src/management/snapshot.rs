@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tenure_heap::{Cause, ObjRef};
 use tenure_runtime::class::rows;
 use tenure_runtime::known::Reference;
@@ -55,16 +56,17 @@ pub(super) fn take(thread: &mut Thread, depth: usize) -> Result<Vec<Activity>> {
         let mut activities: Vec<_> = all.iter().filter_map(|other| observe(this, other, depth)).collect();
         activities.sort_by_key(|activity| activity.id);
         let address = |object| this.word_of(Some(object));
-        let holders: rustc_hash::FxHashMap<_, _> = (activities.iter().enumerate())
+        let places: FxHashMap<_, _> = activities.iter().map(|activity| address(activity.object)).zip(0..).collect();
+        let holders: FxHashMap<_, _> = (activities.iter().enumerate())
             .flat_map(|(index, activity)| activity.monitors.iter().map(move |&(monitor, _)| (address(monitor), index)))
             .collect();
-        for index in 0..activities.len() {
-            let Some(blocker) = activities[index].blocker else { continue };
-            activities[index].owner = if activities[index].is_parked() {
+        for activity in &mut activities {
+            let Some(blocker) = activity.blocker else { continue };
+            activity.owner = if activity.is_parked() {
                 let owner = synchronizer
                     .filter(|it| this.is_instance(blocker, it.class))
                     .and_then(|it| this.load(blocker, it.owner));
-                owner.and_then(|owner| activities.iter().position(|activity| this.same(activity.object, owner)))
+                owner.and_then(|owner| places.get(&address(owner)).copied())
             } else {
                 holders.get(&address(blocker)).copied()
             };

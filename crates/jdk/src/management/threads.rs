@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use tenure_runtime::known::boot_class;
 use tenure_runtime::thread::Waits;
 use tenure_runtime::{Handle, Peer, Result, Thread, args, known, vm};
@@ -18,13 +19,13 @@ pub(super) static TIMES_CONTENTION: AtomicBool = AtomicBool::new(false);
 /// The bit of a `ThreadInfo`'s state for a thread in native code.
 const IN_NATIVE: i32 = 0x0040_0000;
 
-fn peer_with_id(thread: &mut Thread, id: i64) -> Option<Arc<Peer>> {
-    if id == 0 {
-        return Some(Arc::clone(&thread.peer));
-    }
+/// One for each id: `None` if no such thread is alive.
+fn peers_with_ids(thread: &mut Thread, ids: &[i64]) -> Vec<Option<Arc<Peer>>> {
     thread.scope(|thread| {
-        let found = vm().threads.all(thread).into_iter().find(|&object| thread.load(object, fields().id) == id);
-        peer_of(thread, found?)
+        let all = if ids.iter().all(|&id| id == 0) { Vec::new() } else { vm().threads.all(thread) };
+        let by_id: FxHashMap<_, _> = all.into_iter().map(|object| (thread.load(object, fields().id), object)).collect();
+        let find = |id| if id == 0 { Some(Arc::clone(&thread.peer)) } else { peer_of(thread, *by_id.get(&id)?) };
+        ids.iter().copied().map(find).collect()
     })
 }
 
@@ -38,21 +39,28 @@ pub(super) fn time_of(tid: libc::pid_t, includes_system: bool) -> Option<Duratio
         .then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
+fn nanos_used_by(peer: Option<&Peer>, includes_system: bool) -> i64 {
+    let time = peer.and_then(|peer| time_of(peer.native_ids()?.1, includes_system));
+    time.map_or(UNAVAILABLE, |time| time.as_nanos() as i64)
+}
+
 pub(super) fn cpu_time(thread: &mut Thread, id: i64, includes_system: bool) -> Result<i64> {
-    let time = peer_with_id(thread, id).and_then(|peer| time_of(peer.native_ids()?.1, includes_system));
-    Ok(time.map_or(UNAVAILABLE, |time| time.as_nanos() as i64))
+    Ok(match id {
+        0 => nanos_used_by(Some(&thread.peer), includes_system),
+        _ => nanos_used_by(peers_with_ids(thread, &[id])[0].as_deref(), includes_system),
+    })
 }
 
 pub(super) fn fill_cpu_times(thread: &mut Thread, ids: Handle, times: Handle, includes_system: bool) -> Result<()> {
-    let mut ids = thread.elements::<i64>(ids).into_iter().enumerate();
-    ids.try_for_each(|(index, id)| {
-        cpu_time(thread, id, includes_system).map(|time| thread.set_element(times, index, time))
-    })
+    for (index, peer) in peers_with_ids(thread, &thread.elements(ids)).iter().enumerate() {
+        thread.set_element(times, index, nanos_used_by(peer.as_deref(), includes_system));
+    }
+    Ok(())
 }
 
 /// The names and kernel ids of the threads that run no Java: the collectors' and the compilers'.
 pub(super) fn internal(thread: &mut Thread) -> Vec<(String, libc::pid_t)> {
-    let java: Vec<_> =
+    let java: FxHashSet<_> =
         thread.inspect_all("ThreadDump", |_, all| all.iter().filter_map(|it| Some(it.peer.native_ids()?.1)).collect());
     let describe = |task: std::fs::DirEntry| {
         let tid = task.file_name().to_str()?.parse().ok().filter(|tid| !java.contains(tid))?;
@@ -73,13 +81,11 @@ pub(super) fn internal_times(thread: &mut Thread, names: Handle, times: Handle) 
 }
 
 fn allocations(thread: &mut Thread, ids: &[i64]) -> Result<Vec<i64>> {
-    let peers: Vec<_> = ids.iter().map(|&id| peer_with_id(thread, id)).collect();
+    let peers = peers_with_ids(thread, ids);
     let among = |threads: &[&Thread]| {
-        let find = |peer: &Arc<Peer>| threads.iter().find(|other| Arc::ptr_eq(&other.peer, peer));
-        peers
-            .iter()
-            .map(|peer| peer.as_ref().and_then(find).map_or(UNAVAILABLE, |it| it.mutator.allocated_bytes() as i64))
-            .collect()
+        let by_peer: FxHashMap<_, _> = threads.iter().map(|other| (Arc::as_ptr(&other.peer), other)).collect();
+        let find = |peer: &Option<Arc<Peer>>| by_peer.get(&Arc::as_ptr(peer.as_ref()?));
+        peers.iter().map(|peer| find(peer).map_or(UNAVAILABLE, |it| it.mutator.allocated_bytes() as i64)).collect()
     };
     let is_own = peers.iter().flatten().all(|peer| Arc::ptr_eq(peer, &thread.peer));
     Ok(if is_own { among(&[thread]) } else { thread.inspect_all("ThreadDump", |_, all| among(all)) })
@@ -104,9 +110,9 @@ pub(super) fn total_allocated_bytes(thread: &mut Thread) -> Result<i64> {
 
 /// Here an id of zero means every thread.
 pub(super) fn reset_contention_times(thread: &mut Thread, id: i64) -> Result<()> {
-    let peers = match id {
+    let peers: Vec<_> = match id {
         0 => vm().threads.all(thread).into_iter().filter_map(|object| peer_of(thread, object)).collect(),
-        _ => Vec::from_iter(peer_with_id(thread, id)),
+        _ => peers_with_ids(thread, &[id]).into_iter().flatten().collect(),
     };
     peers.iter().flat_map(|peer| [&peer.blocked, &peer.waited]).for_each(|waits| waits.nanos.store(0, Relaxed));
     Ok(())
