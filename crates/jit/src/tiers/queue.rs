@@ -52,8 +52,9 @@ impl Queue {
 }
 
 fn most_threads() -> usize {
-    match vm().options.flags.ci_compiler_count {
-        0 => std::thread::available_parallelism().map_or(1, |processors| (processors.get() / 2).clamp(1, 4)),
+    let flags = &vm().options.flags;
+    match flags.ci_compiler_count {
+        0 => (flags.active_processor_count / 2).clamp(1, 4) as usize,
         count => count as usize,
     }
 }
@@ -64,9 +65,9 @@ impl Tiers {
         let mut waiting = self.queue.waiting.lock();
         let can_wait = request.tier == Tier::Optimized && request.entry.is_none() && !is_repair;
         waiting.requests[usize::from(can_wait)].push_back(request);
-        let is_behind = waiting.len() == waiting.threads * BACKLOG_PER_THREAD + 1;
+        let is_behind = waiting.len() > waiting.threads * BACKLOG_PER_THREAD;
         // If no thread can be started, the program goes on in the code that it has.
-        if is_behind && (waiting.threads == 0 || waiting.threads < most_threads()) {
+        if is_behind && waiting.threads < most_threads() {
             waiting.threads += usize::from(Thread::spawn("Compiler", STACK_BYTES, || self.serve()).is_ok());
         }
         drop(waiting);
