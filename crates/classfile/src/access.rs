@@ -49,10 +49,6 @@ impl Access {
     pub(crate) const OF_METHOD: u16 = 0x1dff;
     pub(crate) const VISIBILITY: u16 = Access::PUBLIC | Access::PRIVATE | Access::PROTECTED;
 
-    pub const fn is_package_private(self) -> bool {
-        self.0 & Access::VISIBILITY == 0
-    }
-
     /// Whether any of `bits` is set.
     pub const fn any(self, bits: u16) -> bool {
         self.0 & bits != 0

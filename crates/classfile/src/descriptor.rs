@@ -28,6 +28,11 @@ impl Kind {
     pub const PRIMITIVES: [Kind; 8] =
         [Kind::Boolean, Kind::Byte, Kind::Char, Kind::Short, Kind::Int, Kind::Long, Kind::Float, Kind::Double];
 
+    #[inline]
+    pub const fn is_float_or_double(self) -> bool {
+        matches!(self, Kind::Float | Kind::Double)
+    }
+
     /// The kind that a descriptor's first letter stands for.
     #[inline]
     pub const fn from_letter(letter: u8) -> Option<Kind> {

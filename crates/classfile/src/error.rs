@@ -9,17 +9,6 @@ pub enum ErrorKind {
     NoClassDefFound,
 }
 
-impl ErrorKind {
-    /// The internal name of the error's class.
-    pub fn class_name(self) -> &'static str {
-        match self {
-            ErrorKind::Format => "java/lang/ClassFormatError",
-            ErrorKind::UnsupportedVersion => "java/lang/UnsupportedClassVersionError",
-            ErrorKind::NoClassDefFound => "java/lang/NoClassDefFoundError",
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct ParseError {

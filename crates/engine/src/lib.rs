@@ -2,6 +2,8 @@
 //! shares with it.
 //!
 //! A [`Compiler`] plugs in from above. This crate knows what a compiled frame looks like, and nothing of how it is made.
+// Only the stubs of a port call the interpreter.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
 pub mod arch;
 pub mod compiled;

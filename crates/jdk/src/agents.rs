@@ -64,7 +64,7 @@ fn start(thread: &mut Thread, jar: &Path, attribute: &str, method: &str, options
     };
     let folder = jar.canonicalize().ok().and_then(|jar| jar.parent().map(Path::to_owned)).unwrap_or_default();
     for entry in manifest.value(thread, "Boot-Class-Path")?.unwrap_or_default().split_whitespace() {
-        boot_path::get().append(folder.join(decode_uri(thread, entry)?));
+        boot_path::get().append(folder.join(&*percent_encoding::percent_decode_str(entry).decode_utf8_lossy()));
     }
     let asks_to_retransform =
         manifest.value(thread, "Can-Retransform-Classes")?.is_some_and(|it| it.eq_ignore_ascii_case("true"));
@@ -96,13 +96,6 @@ fn start(thread: &mut Thread, jar: &Path, attribute: &str, method: &str, options
 fn ask(thread: &mut Thread, class: &str, name: &str, descriptor: &str, arguments: &[Value]) -> Result<Option<Handle>> {
     let class = boot_class(thread, class)?;
     thread.call_named(class, name, descriptor, arguments).map(Value::reference)
-}
-
-fn decode_uri(thread: &mut Thread, path: &str) -> Result<PathBuf> {
-    let path = thread.new_string(path)?;
-    let decoded =
-        ask(thread, "sun/net/www/ParseUtil", "decode", "(Ljava/lang/String;)Ljava/lang/String;", args![path])?;
-    Ok(decoded.map(|path| thread.text(path)).unwrap_or_default().into())
 }
 
 /// The main attributes of a jar's manifest, if it has one.

@@ -15,7 +15,7 @@ pub(crate) fn find(class: &str, name: &str, descriptor: &str) -> Option<Builtin>
     let of_class = match class {
         "java/lang/Object" => return object(name),
         "java/lang/Class" => return mirror(name),
-        "jdk/internal/misc/Unsafe" => unsafe_access::builtin(name, descriptor),
+        "jdk/internal/misc/Unsafe" => unsafe_access::builtin(name),
         "java/lang/invoke/MethodHandleNatives" => invoke::builtin(name),
         "sun/instrument/InstrumentationImpl" => agents::builtin(name),
         "java/lang/Thread" => threads::natives::builtin(name),

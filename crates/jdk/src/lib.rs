@@ -40,3 +40,5 @@ pub use main_method::call_main;
 pub use native_libraries::platform_string;
 pub use threads::{attach_thread, detach_thread};
 pub use tools::{Retention, root_paths};
+
+const VM_NAME: &str = "Tenure 64-Bit Server VM";

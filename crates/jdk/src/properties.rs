@@ -36,7 +36,7 @@ fn all(options: &Options) -> Vec<(OsString, OsString)> {
     ];
     properties.extend(options.properties.iter().filter(|(key, _)| key != "sun.nio.MaxDirectMemorySize").cloned());
     properties.extend([
-        entry("java.vm.name", &"Tenure 64-Bit Server VM"),
+        entry("java.vm.name", &crate::VM_NAME),
         entry("java.vm.vendor", &"The Tenure project"),
         entry("java.vm.version", &format!("{}+tenure-{}", jdk.version, env!("CARGO_PKG_VERSION"))),
         entry("java.vm.specification.name", &"Java Virtual Machine Specification"),

@@ -4,7 +4,7 @@ use std::cell::{LazyCell, UnsafeCell};
 use std::ffi::{CStr, c_char, c_int};
 use std::io::Write;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use libc::{SIG_DFL, SIG_IGN, sighandler_t};
 use tenure_options::warn;
@@ -81,7 +81,7 @@ pub(crate) fn start() {
 
 /// Waits for a signal, for no longer than `patience`. It may also return early.
 fn wait(patience: Duration) {
-    let end = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + patience;
+    let end = crate::system::since_epoch() + patience;
     let end = libc::timespec { tv_sec: end.as_secs() as _, tv_nsec: end.subsec_nanos().into() };
     // SAFETY: the semaphore is initialised.
     unsafe { libc::sem_timedwait(ARRIVED.0.get(), &end) };

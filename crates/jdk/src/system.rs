@@ -11,7 +11,7 @@ use tenure_runtime::{Handle, Thread, vm};
 use crate::export::Unused;
 use crate::jni::entry::in_vm;
 
-fn since_epoch() -> Duration {
+pub(crate) fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
@@ -95,10 +95,7 @@ extern "C" fn JVM_MaxMemory() -> i64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_ActiveProcessorCount() -> i32 {
-    match vm().options.flags.active_processor_count {
-        ..=0 => std::thread::available_parallelism().map_or(1, |count| count.get() as i32),
-        given => given as i32,
-    }
+    vm().options.flags.active_processor_count as i32
 }
 
 #[unsafe(no_mangle)]

@@ -6,7 +6,7 @@ use tenure_jit::ir::{BlockId, Graph, Op, Order};
 const RARE: f32 = 0.01;
 
 pub fn is_rare(graph: &Graph, order: &Order, block: BlockId) -> bool {
-    let around = std::iter::successors(order.loop_around(block), |inner| inner.parent.map(|it| &order.loops[it]));
+    let around = order.loops_around(block);
     let entries = around.last().map_or(1.0, |outermost| graph[graph[outermost.header].predecessors[0]].frequency);
     let runs = order.loop_around(block).map_or(1.0, |cycle| graph[cycle.header].frequency);
     graph[block].frequency < runs * RARE || entries < RARE

@@ -11,9 +11,6 @@ mod layout;
 mod liveness;
 mod null_checks;
 
-use std::arch::is_x86_feature_detected;
-use std::arch::x86_64::{__cpuid, __cpuid_count};
-
 use tenure_cache::Digest;
 use tenure_engine::compiled::Layout;
 use tenure_heap::Barriers;
@@ -38,7 +35,11 @@ pub struct X64 {
 
 impl X64 {
     /// For this processor. Without `use_avx` it keeps to what processors had before AVX.
+    #[cfg(target_arch = "x86_64")]
     pub fn host(use_avx: bool) -> X64 {
+        use std::arch::is_x86_feature_detected;
+        use std::arch::x86_64::{__cpuid, __cpuid_count};
+
         let (basic, extended) = (__cpuid(1), __cpuid_count(7, 0));
         X64 {
             features: [basic.ecx, basic.edx, extended.ebx, extended.ecx],

@@ -57,6 +57,11 @@ fn split_once(bytes: &[u8], separator: u8) -> (&[u8], Option<&[u8]>) {
     }
 }
 
+/// The value of a flag such as `ErrorFile`, in which `%p` stands for the process id.
+pub fn with_process_id(pattern: &str) -> String {
+    pattern.replace("%p", &std::process::id().to_string())
+}
+
 /// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // The distance is quadratic, and nothing that long is near a name.

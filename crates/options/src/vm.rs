@@ -144,6 +144,8 @@ pub struct Options {
     pub notes: Vec<String>,
 }
 
+const WARNING: &str = "Tenure warning: ";
+
 struct Parser {
     options: Options,
     /// How many of each numbered property there are.
@@ -208,6 +210,9 @@ impl Options {
             ));
         }
         ergonomics::apply(&mut options, host)?;
+        if !options.flags.print_warnings {
+            options.notes.retain(|note| !note.starts_with(WARNING));
+        }
         Ok(options)
     }
 
@@ -217,7 +222,7 @@ impl Options {
     }
 
     pub(crate) fn warn(&mut self, message: impl std::fmt::Display) {
-        self.notes.push(format!("Tenure warning: {message}"));
+        self.notes.push(format!("{WARNING}{message}"));
     }
 }
 

@@ -59,9 +59,6 @@ pub trait Engine: Send + Sync {
 
     fn walk_frozen(&self, thread: &Thread, frozen: Frozen, visit: &mut dyn FnMut(Frame) -> ControlFlow<()>);
 
-    /// Reports the references that the engine holds outside any frame or root slot.
-    fn visit_global_roots(&self, _visitor: &mut dyn RootVisitor) {}
-
     /// The root slots that only repeat what some object's field holds. The world is stopped.
     fn redundant_roots(&self, thread: &Thread) -> Vec<RootSlot>;
 
@@ -90,8 +87,6 @@ pub trait Engine: Send + Sync {
     /// Milliseconds spent compiling so far, or `None` if nothing is ever compiled.
     fn compilation_millis(&self) -> Option<u64>;
 
-    /// The bytes of compiled code in use. An engine that only interprets has none.
-    fn code_bytes(&self) -> usize {
-        0
-    }
+    /// The bytes of compiled code in use.
+    fn code_bytes(&self) -> usize;
 }

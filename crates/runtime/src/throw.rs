@@ -262,7 +262,7 @@ impl Thread {
     /// Whether the pending exception is a `fault`.
     pub fn is_throwing(&self, fault: Fault) -> bool {
         let class = self.pending_exception().map(|exception| self.class_of(exception));
-        class.is_some_and(|class| class.ancestry().any(|it| it.loader.is_boot() && it.name == fault.class_name()))
+        class.is_some_and(|class| class.ancestry().any(|it| it.is_boot(fault.class_name())))
     }
 
     /// The class and the message, without running Java code.

@@ -60,7 +60,7 @@ fn report(fault: fmt::Arguments<'_>) -> ! {
     }
     // SAFETY: always sound.
     unsafe { libc::alarm(REPORT_SECONDS) };
-    let path = try_vm().map(|vm| vm.options.flags.error_file.replace("%p", &std::process::id().to_string()));
+    let path = try_vm().map(|vm| tenure_options::with_process_id(&vm.options.flags.error_file));
     let mut file = path.as_ref().and_then(|path| File::create(path).ok());
     // A piece at a time, since the next may fault.
     let mut say = |text: fmt::Arguments<'_>| {
@@ -87,9 +87,8 @@ fn report(fault: fmt::Arguments<'_>) -> ! {
     if let Some(command) = try_vm().map(|vm| &vm.options.flags.on_error).filter(|command| !command.is_empty()) {
         // SAFETY: always sound. The command may be a debugger, which takes as long as it takes.
         unsafe { libc::alarm(0) };
-        let _already_lost = std::process::Command::new("/bin/sh")
-            .args(["-c", &command.replace("%p", &std::process::id().to_string())])
-            .status();
+        let _already_lost =
+            std::process::Command::new("/bin/sh").args(["-c", &tenure_options::with_process_id(command)]).status();
     }
     std::process::abort()
 }

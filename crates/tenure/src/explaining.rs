@@ -32,7 +32,7 @@ pub fn start(vm: &Vm) -> Result<(), String> {
         },
         ..vm.heap.config().into()
     };
-    let name = flags.gc_record.replace("%p", &std::process::id().to_string());
+    let name = tenure_options::with_process_id(&flags.gc_record);
     let file = (!name.is_empty())
         .then(|| RecordFile::create(name.clone().into(), flags.gc_record_size, settings.clone()))
         .transpose();

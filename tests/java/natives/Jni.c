@@ -158,6 +158,21 @@ NATIVE(jobject, frames, jint count) {
     return last;
 }
 
+NATIVE(void, leaveFramePushed) {
+    JNI(PushLocalFrame, 2);
+}
+
+/* The frame that it pops is its own, whatever the method that it calls leaves behind. */
+NATIVE(jobject, framesAcrossCalls, jint count) {
+    jmethodID leave = JNI(GetStaticMethodID, self, "leaveFramePushed", "()V");
+    for (int i = 0; i < count; i++) {
+        if (JNI(PushLocalFrame, 2) != JNI_OK || !JNI(NewByteArray, 100000)) return NULL;
+        JNI(CallStaticVoidMethod, self, leave);
+        JNI(PopLocalFrame, NULL);
+    }
+    return JNI(NewStringUTF, "released");
+}
+
 NATIVE(jthrowable, catchFailure) {
     JNI(CallStaticVoidMethod, self, JNI(GetStaticMethodID, self, "fail", "()V"));
     jthrowable thrown = JNI(ExceptionOccurred);

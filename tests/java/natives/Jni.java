@@ -81,7 +81,11 @@ public class Jni {
 
     static native String references(Object object);
 
-    static native Object frames(int count);
+        static native Object frames(int count);
+
+    static native void leaveFramePushed();
+
+    static native Object framesAcrossCalls(int count);
 
     static native Throwable catchFailure();
 
@@ -137,7 +141,8 @@ public class Jni {
         }
 
         show("references", () -> references(jni));
-        show("frames", () -> frames(2_000));
+                show("frames", () -> frames(2_000));
+        show("frames across calls", () -> framesAcrossCalls(2_000));
         show("caught", Jni::catchFailure);
         effect("thrown", () -> throwNew("java/io/IOException"));
         effect("no such class", () -> throwNew("natives/Missing"));

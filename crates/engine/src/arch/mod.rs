@@ -4,11 +4,11 @@
 //! the caller's frame pointer at their own, and the return address in the word above. A stub frame keeps a [`StubKind`]
 //! in the word below. Nothing else in a frame is a stack address, and no register survives a call of a Java method.
 
-#[cfg(target_arch = "x86_64")]
-mod x86_64;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(not(target_arch = "x86_64"), path = "unported.rs")]
+mod stubs;
 
-#[cfg(target_arch = "x86_64")]
-pub use x86_64::*;
+pub use stubs::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(usize)]

@@ -66,7 +66,7 @@ pub(crate) unsafe fn rewrite_call(address: usize, instruction: [u8; CALL_BYTES])
 /// A jump to the address that follows it, which changes no register.
 pub const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 
-/// Calls the method in `rdi` with the `rcx` words at `r10`. Eight words there must be readable.
+/// Calls the method in `rdi` with the `rcx` words at `r10`. At least five words there must be readable.
 macro_rules! call_with_array {
     () => {
         "cmp rcx, 5
@@ -134,7 +134,10 @@ macro_rules! save_registers {
     };
 }
 
-/// Calls `method` from Rust. At least five words at `arguments` must be readable.
+/// Calls `method` from Rust.
+///
+/// # Safety
+/// `thread` is the calling thread, and `arguments` has the method's `count` arguments and at least five readable words.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn enter(
     method: *const Method,

@@ -3,7 +3,7 @@
 use tenure_classfile::bytecode::{Instruction, Operand as Field, op::*};
 use tenure_classfile::descriptor::{self, Kind};
 use tenure_classfile::{Code, Constant, ConstantPool};
-use tenure_runtime::resolve::{self, Call, Dispatch, Invoke, Loadable};
+use tenure_runtime::resolve::{self, Call, Invoke, Loadable};
 use tenure_runtime::{Method, known};
 
 use super::emit::{Emitter, Label, Operand, Source};
@@ -133,12 +133,7 @@ fn without_code(method: &'static Method) -> Option<Body> {
     }
     let body = out.finish(method);
     if method.intrinsic.is_some() {
-        body.insts[0].call_site()?.link(Call {
-            method,
-            dispatch: Dispatch::Direct,
-            appendix: None,
-            receiver_check: None,
-        });
+        body.insts[0].call_site()?.link(Call::direct(method));
     }
     Some(body)
 }

@@ -60,12 +60,9 @@ fn field_access(field: &'static Field, usage: FieldUse) -> (Op, u64) {
     if usage.is_static {
         return (if usage.is_put { Op::PutStatic } else { Op::GetStatic }, address(field));
     }
-    let reference = &known().reference;
     let (get, put) = match field.kind {
         _ if field.access.is_volatile() => (Op::GetVolatile, Op::PutVolatile),
-        _ if field.class() == reference.class && field.offset as usize == reference.referent.bytes() => {
-            (Op::GetReferent, Op::PutRef)
-        }
+        _ if field.is_referent() => (Op::GetReferent, Op::PutRef),
         Kind::Boolean => (Op::GetByte, Op::PutBoolean),
         Kind::Byte => (Op::GetByte, Op::PutByte),
         Kind::Char => (Op::GetChar, Op::PutShort),

@@ -99,7 +99,6 @@ impl Trend {
 #[derive(Default)]
 pub(super) struct Forced {
     pub all: Pauses,
-    pub no_guarantee: u64,
     pub promotion_failed: u64,
     pub interrupted_cycle: u64,
     /// The old generation had free bytes enough, but not in one piece.
@@ -291,7 +290,6 @@ impl History {
             self.settings.collector == Collector::Cms && has_failed && free_after_trying > collection.capacity.old / 5;
         let is_in_vain = collection.after.heap() >= limit / 100 * 75;
         let signs = [
-            (&mut forced.no_guarantee, is(Rule::NoGuarantee)),
             (&mut forced.promotion_failed, is(Rule::PromotionFailed)),
             (&mut forced.interrupted_cycle, collection.interrupted_cycle),
             (&mut forced.fragmented, is_fragmented),

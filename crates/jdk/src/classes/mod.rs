@@ -34,13 +34,7 @@ pub(crate) fn name(thread: &mut Thread, class: &'static Class) -> Result<Handle>
     if let Some(name) = thread.load(class.mirror(), known::mirror().name) {
         return Ok(name);
     }
-    let mut text = class.external_name();
-    if let Some(mark) =
-        text.0.iter().rposition(|&byte| byte == b'+').filter(|_| class.is_array() && class.element().is_hidden)
-    {
-        text.0[mark] = b'/';
-    }
-    let name = thread.intern_name(text.name())?;
+    let name = thread.intern_name(class.external_name().name())?;
     thread.store(class.mirror(), known::mirror().name, Some(name));
     Ok(name)
 }

@@ -87,7 +87,7 @@ pub(crate) unsafe fn call(thread: &mut Thread, arguments: *mut u64) -> Result<u6
     };
     // SAFETY: the program's promise. The indices are those of the arguments.
     let (integer, float) = downcall.outside(thread, || unsafe { call.invoke(words[*target] as usize, arguments) })?;
-    let word = if matches!(downcall.result, Kind::Float | Kind::Double) { float } else { integer };
+    let word = if downcall.result.is_float_or_double() { float } else { integer };
     Ok(Value::from_bits(downcall.result, word).bits())
 }
 

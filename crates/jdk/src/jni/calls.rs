@@ -44,7 +44,7 @@ impl Arguments for *const VaList {
         let mut list = unsafe { self.read() };
         move |kind| {
             // SAFETY: the caller's promise.
-            let bits = unsafe { list.next(matches!(kind, Kind::Float | Kind::Double)) };
+            let bits = unsafe { list.next(kind.is_float_or_double()) };
             // C promotes a `float` to a `double`, and a `jboolean` to an `int`.
             match kind {
                 Kind::Float => (f64::from_bits(bits) as f32).to_bits().into(),

@@ -27,7 +27,7 @@ pub(super) fn define(
 /// The loader of the native method that is running, or of the library that is being loaded, or else the system's.
 fn context_loader(thread: &mut Thread) -> Result<&'static Loader> {
     match thread.find_frame(|frame| Some(frame.method.class())) {
-        Some(class) if class.loader.is_boot() && class.name == "jdk/internal/loader/NativeLibraries" => {
+        Some(class) if class.is_boot("jdk/internal/loader/NativeLibraries") => {
             let owner = thread.call_named(class, "getFromClass", "()Ljava/lang/Class;", &[])?.reference();
             Ok(owner.map_or(class, |owner| thread.class_in(owner)).loader)
         }

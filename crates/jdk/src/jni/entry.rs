@@ -101,7 +101,6 @@ impl Status {
     pub const ERROR: Status = Status(-1);
     pub const DETACHED: Status = Status(-2);
     pub const WRONG_VERSION: Status = Status(-3);
-    pub const NO_MEMORY: Status = Status(-4);
     pub const EXISTS: Status = Status(-5);
     pub const INVALID: Status = Status(-6);
 }

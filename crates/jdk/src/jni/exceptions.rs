@@ -1,5 +1,7 @@
 //! Throwing and catching.
 
+use std::io::Write;
+
 use tenure_classfile::Name;
 use tenure_options::warn;
 use tenure_runtime::{Class, Handle, Result, Thread, args, known};
@@ -40,7 +42,8 @@ pub(super) fn clear(thread: &mut Thread) -> Result<()> {
 pub fn describe(thread: &mut Thread) -> Result<()> {
     let Some(exception) = thread.take_exception() else { return Ok(()) };
     if let Some(java_thread) = thread.java_thread() {
-        eprint!("Exception in thread \"{}\" ", tenure_runtime::vm().library.thread_name(thread, java_thread));
+        let name = crate::threads::name(thread, java_thread);
+        let _ = write!(std::io::stderr(), "Exception in thread \"{name}\" ");
     }
     if thread.call_named(known().throwable.class, "printStackTrace", "()V", args![exception]).is_err() {
         warn!("{}", thread.describe_exception(exception));

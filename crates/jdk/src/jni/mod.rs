@@ -16,8 +16,8 @@ pub mod invocation;
 mod printf;
 mod references;
 mod strings;
-#[cfg(target_arch = "x86_64")]
-#[path = "x86_64.rs"]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(not(target_arch = "x86_64"), path = "unported.rs")]
 mod variadic;
 
 use std::ffi::c_void;

@@ -1,23 +1,17 @@
 //! Local, global and weak references.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tenure_heap::{Root, RootSlot};
-use tenure_runtime::thread::{ScopeMark, WEAK_TAG};
+use tenure_runtime::thread::WEAK_TAG;
 use tenure_runtime::{Handle, Result, Thread};
 
 use super::entry::{Env, FromC, IntoC, Reference, Status, in_vm};
 
 /// The global and weak references. Since each is looked up when it is deleted, deleting one twice does no harm.
 static GLOBALS: Mutex<FxHashMap<Reference, Root>> = Mutex::new(HashMap::with_hasher(FxBuildHasher));
-
-thread_local! {
-    /// The scopes that `PushLocalFrame` has opened.
-    static FRAMES: RefCell<Vec<ScopeMark>> = const { RefCell::new(Vec::new()) };
-}
 
 pub(crate) fn is_global(slot: RootSlot) -> bool {
     GLOBALS.lock().contains_key(&slot.address())
@@ -72,8 +66,7 @@ pub(super) unsafe extern "C" fn push_frame(_: Env, capacity: i32) -> Status {
         return Status::ERROR;
     }
     // SAFETY: JNI's contract.
-    let scope = unsafe { in_vm(|thread| thread.open_scope()) };
-    FRAMES.with_borrow_mut(|frames| frames.push(scope));
+    unsafe { in_vm(|thread| thread.jni_frames.push(thread.open_scope())) };
     Status::OK
 }
 
@@ -81,7 +74,7 @@ pub(super) unsafe extern "C" fn pop_frame(_: Env, result: Reference) -> Option<H
     // SAFETY: JNI's contract.
     unsafe {
         in_vm(|thread| {
-            let scope = FRAMES.with_borrow_mut(Vec::pop).unwrap_or_else(|| thread.open_scope());
+            let scope = thread.jni_frames.pop().unwrap_or_else(|| thread.open_scope());
             Option::<Handle>::from_c(thread, result).ok()?.into_c(thread, scope)
         })
     }

@@ -22,7 +22,7 @@ struct Dump<'t> {
 
 impl fmt::Display for Dump<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "Full thread dump Tenure 64-Bit Server VM ({}):\n", env!("CARGO_PKG_VERSION"))?;
+        writeln!(f, "Full thread dump {} ({}):\n", crate::VM_NAME, env!("CARGO_PKG_VERSION"))?;
         for activity in &self.all {
             self.heading(f, activity)?;
             self.stack(f, activity)?;

@@ -11,7 +11,7 @@ mod threads;
 use std::ffi::c_void;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tenure_runtime::known::boot_class;
 use tenure_runtime::{Handle, Result, Thread, args, throw, vm};
@@ -109,7 +109,7 @@ fn long_attribute(thread: &mut Thread, manager: Option<Handle>, attribute: i32) 
         (4, _) => threads().live as i64,
         (5, _) => threads().peak as i64,
         (6, _) => threads().daemons as i64,
-        (7, _) => millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(vm.heap.uptime())),
+        (7, _) => millis(crate::system::since_epoch().saturating_sub(vm.heap.uptime())),
         (8, _) => vm.engine.compilation_millis().map_or(UNAVAILABLE, |millis| millis as i64),
         (9, Some(manager)) => millis(memory::collector_stats(thread, manager)?.time),
         (10, Some(manager)) => memory::collector_stats(thread, manager)?.count as i64,

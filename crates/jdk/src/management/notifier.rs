@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use tenure_heap::event::{Collection, Kind};
@@ -183,7 +183,7 @@ fn announce(thread: &mut Thread, collector: usize, collection: &Collection) -> R
     let name = thread.new_string(vm().heap.collectors()[collector].name)?;
     let (action, cause) = (thread.new_string(collection.kind.action())?, thread.new_string(collection.cause.name())?);
     let age = vm().heap.uptime().saturating_sub(collection.start + collection.took.real);
-    let time = millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(age));
+    let time = millis(crate::system::since_epoch().saturating_sub(age));
     let descriptor = "(JLjava/lang/String;Ljava/lang/String;Ljava/lang/String;Lcom/sun/management/GcInfo;)V";
     thread
         .call_named(

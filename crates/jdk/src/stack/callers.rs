@@ -20,17 +20,13 @@ members! {
 const CONTEXT_SLOT: u16 = 1;
 const CALLER_SLOT: u16 = 2;
 
-fn is_boot(class: &Class, name: &str) -> bool {
-    class.name == name && class.loader.is_boot()
-}
-
 /// Whether the frame only passes on a call that was made by reflection or through a method handle.
 fn is_forwarding(frame: &Frame) -> bool {
     let class = frame.method.class();
     frame.method.traits.has(Traits::LAMBDA_FORM)
         || frame.method.intrinsic.is_some()
-        || (frame.method.name == "invoke" && is_boot(class, "java/lang/reflect/Method"))
-        || class.ancestry().any(|it| is_boot(it, "jdk/internal/reflect/MethodAccessorImpl"))
+        || (frame.method.name == "invoke" && class.is_boot("java/lang/reflect/Method"))
+        || class.ancestry().any(|it| it.is_boot("jdk/internal/reflect/MethodAccessorImpl"))
 }
 
 /// `Reflection.getCallerClass`: the first frame is its own, and the second that of the method that asks.
@@ -56,7 +52,7 @@ pub(crate) fn access_control_context(thread: &mut Thread) -> Result<Option<Handl
     let privileged = thread.find_frame(|frame| {
         let depth = depths.next()?;
         add(frame.method.class());
-        (frame.method.name == "executePrivileged" && is_boot(frame.method.class(), "java/security/AccessController"))
+        (frame.method.name == "executePrivileged" && frame.method.class().is_boot("java/security/AccessController"))
             .then_some(depth)
     });
     // SAFETY: both variables are references, and no safepoint has come since the engine read them.

@@ -7,7 +7,7 @@ mod memory;
 mod places;
 
 use std::sync::atomic::{Ordering, fence};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tenure_heap::header;
 use tenure_runtime::class::Definition;
@@ -20,9 +20,8 @@ use crate::reflect::field_of;
 /// The receiver, which nothing uses.
 type This = Option<Handle>;
 
-pub(crate) fn builtin(name: &str, _descriptor: &str) -> Option<Builtin> {
+pub(crate) fn builtin(name: &str) -> Option<Builtin> {
     Some(match name {
-        "registerNatives" => builtin!(|_: &mut Thread| Ok(())),
         "loadFence" | "storeFence" => builtin!(|_: &mut Thread| barrier(Ordering::AcqRel)),
         "fullFence" => builtin!(|_: &mut Thread| barrier(Ordering::SeqCst)),
         "park" => builtin!(park),
@@ -63,9 +62,7 @@ fn park(thread: &mut Thread, _: This, is_absolute: bool, time: i64) -> Result<()
     thread.park(match (is_absolute, time) {
         (false, 0) => None,
         (false, _) => Some(Duration::from_nanos(length)),
-        (true, _) => {
-            Some(Duration::from_millis(length).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()))
-        }
+        (true, _) => Some(Duration::from_millis(length).saturating_sub(crate::system::since_epoch())),
     })
 }
 

@@ -58,14 +58,21 @@ impl<'t> Place<'t> {
     }
 }
 
-/// The methods may assume that the place holds a value of the type.
 trait Held: Copy {
+    /// # Safety
+    /// The place holds a value of this type.
     unsafe fn read(thread: &Thread, place: Place<'_>) -> Self;
+
+    /// # Safety
+    /// As for [`Held::read`].
     unsafe fn write(self, thread: &Thread, place: Place<'_>);
 }
 
 trait Exchanged: Held {
     /// What the place held, and whether that was `expected`.
+    ///
+    /// # Safety
+    /// As for [`Held::read`], and the place is aligned.
     unsafe fn exchange(thread: &Thread, place: Place<'_>, expected: Self, new: Self) -> (Self, bool);
 }
 

@@ -21,7 +21,7 @@ const NO_REGISTER: u8 = u8::MAX;
 const NO_SLOT: u32 = u32::MAX;
 
 pub fn bank_of(kind: Kind) -> u32 {
-    if matches!(kind, Kind::Float | Kind::Double) { VECTOR } else { GENERAL }
+    if kind.is_float_or_double() { VECTOR } else { GENERAL }
 }
 
 pub fn each(set: u32) -> impl Iterator<Item = Reg> {

@@ -19,7 +19,7 @@ fn combination(combine: Combine, kind: Kind, lane: usize) -> Option<Avx> {
     let Combine::Binary(op) = combine else {
         return (lane == 4).then_some(Avx(1, 2, if combine == Combine::Min { 0x39 } else { 0x3d }));
     };
-    if matches!(kind, Kind::Float | Kind::Double) {
+    if kind.is_float_or_double() {
         return Some(Avx(u8::from(kind == Kind::Double), 1, Scalar::of(op) as u8));
     }
     Some(match (op, lane) {

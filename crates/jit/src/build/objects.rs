@@ -73,8 +73,7 @@ impl Builder<'_, '_> {
 
     pub(super) fn read_field(&mut self, holder: Value, field: &'static Field) -> Value {
         let (mut access, zero) = (self.ssa.world.access(field), self.ssa.graph.int(0));
-        let is_referent =
-            field.class() == known().reference.class && field.offset as usize == known().reference.referent.bytes();
+        let is_referent = field.is_referent();
         if is_referent {
             // A collection may clear it at any safepoint.
             access.alias = Alias::PRIVATE;

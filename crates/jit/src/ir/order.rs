@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{BlockId, Effects, Graph};
+use super::{BlockId, Effects, Graph, Value};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -76,6 +76,11 @@ impl Order {
         self.innermost[block.index()].map(|index| &self.loops[index])
     }
 
+    /// Innermost first.
+    pub fn loops_around(&self, block: BlockId) -> impl Iterator<Item = &Loop> {
+        std::iter::successors(self.loop_around(block), |inner| inner.parent.map(|outer| &self.loops[outer]))
+    }
+
     pub fn loop_headed_by(&self, block: BlockId) -> Option<&Loop> {
         self.loop_around(block).filter(|it| it.header == block)
     }
@@ -86,6 +91,10 @@ impl Order {
 
     pub fn is_within(&self, block: BlockId, cycle: &Loop) -> bool {
         cycle.range.contains(&self.place(block))
+    }
+
+    pub fn is_invariant(&self, graph: &Graph, value: Value, cycle: &Loop) -> bool {
+        graph[value].op.is_floating() || !self.is_within(graph[value].block, cycle)
     }
 
     pub fn effects_of(&self, graph: &Graph, cycle: &Loop) -> Effects {

@@ -1,4 +1,4 @@
-//! The graph as text, for `-XX:+PrintIdeal` and for the checker's reports.
+//! The graph as text, for `-XX:PrintGraphOf` and for the checker's reports.
 
 use std::fmt::{self, Write};
 

@@ -61,6 +61,7 @@ pub extern "C" fn ghash(input: Array<'_>, offset: i32, blocks: i32, state: Array
 }
 
 /// The function for one block of AES, if the processor has the instructions.
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub fn aes(decrypts: bool) -> Option<*const ()> {
     #[cfg(target_arch = "x86_64")]
     if aes_ni::is_present() {

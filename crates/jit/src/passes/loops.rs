@@ -104,7 +104,7 @@ pub fn run(graph: &mut Graph, order: &Order, speculates: bool) -> bool {
 
 impl Hoister<'_> {
     fn is_invariant(&self, value: Value) -> bool {
-        self.graph[value].op.is_floating() || !self.order.is_within(self.graph[value].block, self.cycle)
+        self.order.is_invariant(self.graph, value, self.cycle)
     }
 
     fn is_common(&self, block: BlockId) -> bool {

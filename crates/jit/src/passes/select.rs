@@ -20,7 +20,7 @@ pub fn run(graph: &mut Graph, order: &Order) -> bool {
 }
 
 fn is_general(kind: Kind) -> bool {
-    !matches!(kind, Kind::Float | Kind::Double)
+    !kind.is_float_or_double()
 }
 
 fn convert(graph: &mut Graph, block: BlockId) -> Option<()> {

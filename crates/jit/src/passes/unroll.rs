@@ -53,7 +53,7 @@ fn unroll(graph: &mut Graph, order: &Order, cycle: &Loop) -> Option<()> {
     let is_busy = graph[header].frequency >= graph[preheader].frequency.max(0.25) * LEAST_TRIPS;
     let copies = is_busy.then(|| size_of_trip(graph, order, cycle))??;
     let copies = Some(MOST_COPIES.min(MOST_NODES / copies)).filter(|&copies| copies > 1)?;
-    let is_invariant = |value: Value| graph[value].op.is_floating() || !order.is_within(graph[value].block, cycle);
+    let is_invariant = |value: Value| order.is_invariant(graph, value, cycle);
     let counter = Counter::of(graph, order, cycle).filter(|it| is_invariant(it.limit) && it.step.abs() <= LONGEST_STEP);
     let test = counter.map(|counter| SharedTest::new(graph, preheader, counter, copies));
 

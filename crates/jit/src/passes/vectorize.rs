@@ -79,7 +79,7 @@ fn vectorize(graph: &mut Graph, order: &Order, cycle: &Loop, backend: &dyn Backe
 
 impl Translation<'_> {
     fn is_invariant(&self, value: Value) -> bool {
-        self.graph[value].op.is_floating() || !self.order.is_within(self.graph[value].block, self.cycle)
+        self.order.is_invariant(self.graph, value, self.cycle)
     }
 
     fn translate(&mut self, counter: &Counter, accumulator: Option<Value>) -> Option<()> {

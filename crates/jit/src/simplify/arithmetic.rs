@@ -49,8 +49,8 @@ impl Simplifier<'_, '_> {
         }
         let (kind, left, right) = (node.kind, node.inputs[0], node.inputs[1]);
         match (self.graph.bits(left), self.graph.bits(right)) {
-            (known, Some(bits)) if matches!(kind, Kind::Float | Kind::Double) => self.fold_float(op, left, known, bits),
-            _ if matches!(kind, Kind::Float | Kind::Double) => None,
+            (known, Some(bits)) if kind.is_float_or_double() => self.fold_float(op, left, known, bits),
+            _ if kind.is_float_or_double() => None,
             (Some(a), Some(b)) => evaluate(op, kind, a, b).map(|bits| self.graph.constant(kind, bits)),
             (_, Some(constant)) => self.fold_with_constant(op, left, constant),
             (Some(0), _) if op == Sub => Some(self.unary(Unary::Neg, kind, right)),

@@ -44,10 +44,6 @@ impl Question {
 /// The answer, or else the simplest form of the question.
 type Decision = Result<bool, Question>;
 
-fn is_float(kind: Kind) -> bool {
-    matches!(kind, Kind::Float | Kind::Double)
-}
-
 impl Simplifier<'_, '_> {
     pub fn decide(&mut self, question: Question) -> Decision {
         let [left, right] = question.operands;
@@ -132,7 +128,7 @@ impl Simplifier<'_, '_> {
     fn possible_relation(&self, left: Value, right: Value) -> Relation {
         let (kind, recalled) = (self.graph[left].kind, self.recalled_relation(left, right));
         let possible = match (self.graph[left].op, self.graph[right].op) {
-            _ if is_float(kind) => return recalled,
+            _ if kind.is_float_or_double() => return recalled,
             _ if left == right => Relation::EQUAL,
             (Op::Const(one), Op::Const(other)) => Relation::between(one, other),
             (Op::Object(one), Op::Object(other)) if self.world.is_same(one, other) => Relation::EQUAL,

@@ -10,6 +10,7 @@ use std::time::Instant;
 use tenure_engine::compiled::cache::{self, Refusal};
 use tenure_engine::compiled::{Code, Layout, Position, links};
 use tenure_engine::form::Body;
+use tenure_options::say;
 use tenure_runtime::containment::contain;
 use tenure_runtime::history::History;
 use tenure_runtime::{Thread, vm};
@@ -52,16 +53,11 @@ fn attempt<T>(step: impl FnOnce() -> Option<T>) -> Result<T, Failure> {
 fn inspect(job: &Job, is_traced: bool, step: &str, graph: &Graph, order: &Order) {
     let method = job.body.method;
     if is_traced {
-        print(format_args!("{method:?} after {step}:\n{}", graph.listing(order)));
+        say!("{method:?} after {step}:\n{}", graph.listing(order));
     }
     if let Some(Err(fault)) = vm().options.flags.verify_graph_edges.then(|| graph.check(order)) {
         panic!("{}\n{method:?} after {step}: {fault}", graph.listing(order));
     }
-}
-
-fn print(line: fmt::Arguments<'_>) {
-    // A closed pipe must not stop the compiler.
-    let _ = std::io::stdout().write_all(format!("{line}\n").as_bytes());
 }
 
 fn is_traced(job: &Job) -> bool {
@@ -115,7 +111,7 @@ impl Tiers {
         })?;
         let (bytes, mut layout) = world.thread.blocking(|| attempt(|| self.backend.emit(&mut graph, &order, job)))?;
         if is_traced {
-            print(format_args!("code: {}", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>()));
+            say!("code: {}", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>());
         }
         if let Ok(secret) = attempt(|| saved::write(job, &*self.backend, world, &graph, (&bytes, &layout))) {
             self.report(job.body, format_args!("#{number} is not saved: it has {secret}"));
@@ -189,7 +185,7 @@ impl Tiers {
         if vm().options.flags.print_compilation {
             let (method, millis) = (body.method, vm().heap.uptime().as_millis());
             let size = method.code().map_or(0, |it| it.bytes.len());
-            print(format_args!("{millis:8} {}::{} ({size} bytes) {event}", method.class(), method.name));
+            say!("{millis:8} {}::{} ({size} bytes) {event}", method.class(), method.name);
         }
     }
 

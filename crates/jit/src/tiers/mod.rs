@@ -146,14 +146,14 @@ impl Tiers {
     /// `None` if nothing is to be compiled.
     pub fn new(options: &Options, backend: Box<dyn Backend>) -> Option<Tiers> {
         let flags = &options.flags;
-        let is_wanted = flags.use_compiler && flags.tiered_stop_at_level > 0 && options.mode != Mode::Interpreted;
+        let is_wanted = options.mode != Mode::Interpreted;
         let highest = if flags.tiered_stop_at_level < 4 { Tier::Quick } else { Tier::Optimized };
         (is_wanted && cache::reserve(flags.reserved_code_cache_size as usize)).then(|| Tiers {
             backend,
             lowest: if flags.tiered_compilation { Tier::Quick } else { highest },
             highest,
             scale: flags.compile_threshold_scaling,
-            is_synchronous: !flags.background_compilation || options.mode == Mode::Compiled,
+            is_synchronous: !flags.background_compilation,
             saves: recall::is_wanted(options),
             shared: Shared::default(),
             queue: Queue::default(),

@@ -53,6 +53,12 @@ impl Field {
         unsafe { self.class.as_ref() }
     }
 
+    /// Whether this is `Reference.referent`, which is read through a barrier of its own.
+    pub fn is_referent(&self) -> bool {
+        let reference = &crate::known().reference;
+        self.class() == reference.class && !self.is_static() && self.offset as usize == reference.referent.bytes()
+    }
+
     pub fn is_static(&self) -> bool {
         self.access.is_static()
     }

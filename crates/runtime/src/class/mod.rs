@@ -196,6 +196,11 @@ impl Class {
         std::iter::successors(Some(self), |class| class.component()).last().unwrap_or(self)
     }
 
+    /// Whether this is the JDK's own class of that internal name.
+    pub fn is_boot(&self, name: &str) -> bool {
+        self.name == name && self.loader.is_boot()
+    }
+
     /// The class and its superclasses, nearest first.
     pub fn ancestry(&'static self) -> impl Iterator<Item = &'static Class> {
         std::iter::successors(Some(self), |class| class.super_class)
@@ -250,7 +255,7 @@ impl Class {
     /// The name as `Class.getName` gives it.
     pub fn external_name(&self) -> ModifiedName {
         let mut name: Vec<u8> = self.name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
-        if self.is_hidden
+        if self.component().map_or(self.is_hidden, |component| component.element().is_hidden)
             && let Some(mark) = name.iter().rposition(|&byte| byte == b'+')
         {
             name[mark] = b'/';

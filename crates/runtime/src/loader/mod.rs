@@ -88,16 +88,15 @@ impl Loader {
             return loader;
         }
         let class = thread.class_of(object);
-        let is = |name: &str| class.loader.is_boot() && class.name == name;
-        let is_privileged = is("jdk/internal/loader/ClassLoaders$PlatformClassLoader");
-        let is_permanent = is_privileged || is("jdk/internal/loader/ClassLoaders$AppClassLoader");
+        let is_privileged = class.is_boot("jdk/internal/loader/ClassLoaders$PlatformClassLoader");
+        let is_permanent = is_privileged || class.is_boot("jdk/internal/loader/ClassLoaders$AppClassLoader");
         let description =
             thread.load(object, fields.name_and_id).map_or_else(|| class.to_string(), |id| thread.text(id));
         let arena = Arena::create();
         let loader: &'static Loader = arena.own(Loader {
             is_privileged,
             origin: thread.own_frame(|frame| !frame.is_of_a_loader()).map(|frame| frame.place()).unwrap_or_default(),
-            is_for_reflection: is("jdk/internal/reflect/DelegatingClassLoader"),
+            is_for_reflection: class.is_boot("jdk/internal/reflect/DelegatingClassLoader"),
             ..Loader::new(arena, &vm().heap, description, is_permanent)
         });
         loader.object.set(&thread.mutator, Some(thread.get(object)));

@@ -29,10 +29,6 @@ impl Runtime for Embedder {
         unsafe { mutator.cast::<Thread>().as_mut() }.visit_roots(visitor);
     }
 
-    fn visit_global_roots(&self, visitor: &mut dyn RootVisitor) {
-        vm().engine.visit_global_roots(visitor);
-    }
-
     fn unload(&self, shapes: &[ShapeId]) {
         crate::class::unload(shapes);
         vm().metaspace.set_threshold(0);

@@ -1,7 +1,7 @@
 //! Native methods: the VM's own, which are Rust functions that run in the VM, and those of JNI libraries.
 
-#[cfg(target_arch = "x86_64")]
-#[path = "x86_64.rs"]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(not(target_arch = "x86_64"), path = "unported.rs")]
 mod abi;
 mod builtin;
 mod symbol;
@@ -11,9 +11,20 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use tenure_classfile::descriptor::Kind;
 
-pub use self::abi::{CCall, Callback, Incoming, Place, RegisterCall, Returned, callback_thunk};
+pub use self::abi::{CCall, Incoming, RegisterCall, Returned, callback_thunk};
 pub use self::builtin::{Argument, Builtin, NativeFunction};
 use crate::{Handle, Method, Result, Thread, Thrown, Value, throw, vm};
+
+/// Where a word is passed to C or returned from it. Registers go by their numbers in the instruction set.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Integer(usize),
+    Vector(usize),
+    /// So many bytes into the arguments on the stack.
+    Stack(usize),
+}
+
+pub type Callback<T> = extern "C" fn(&T, &Incoming, &mut Returned);
 
 /// What a native method runs.
 #[derive(Default)]
@@ -105,11 +116,14 @@ unsafe fn call_c(thread: &mut Thread, method: &'static Method, arguments: *mut u
             _ => call.integer(word),
         }
     }
+    // A method may return with frames still pushed, and must not pop those of its callers.
+    let outer_frames = std::mem::take(&mut thread.jni_frames);
     thread.leave_for_c();
     // SAFETY: the library that supplied the function vouches for its signature.
     let returned = unsafe { call.invoke(function) };
     let (integer, float) = (returned.get(Returned::INTEGER), returned.get(Returned::FLOAT));
     thread.mutator.leave_native();
+    thread.jni_frames = outer_frames;
     if thread.exception.get().is_some() {
         return Err(Thrown);
     }

@@ -4,14 +4,7 @@ use std::arch::{asm, naked_asm};
 
 use smallvec::SmallVec;
 
-/// Where a word is passed or returned. Registers go by their numbers in the instruction set.
-#[derive(Clone, Copy)]
-pub enum Place {
-    Integer(usize),
-    Vector(usize),
-    /// So many bytes into the arguments on the stack.
-    Stack(usize),
-}
+use super::{Callback, Place};
 
 /// The numbers of the registers that integer arguments go in, in order.
 const ARGUMENT_REGISTERS: [usize; 6] = [7, 6, 2, 1, 8, 9];
@@ -65,8 +58,6 @@ impl Incoming {
         }
     }
 }
-
-pub type Callback<T> = extern "C" fn(&T, &Incoming, &mut Returned);
 
 /// The code of a C function of any signature that calls `callback` with `data`.
 pub fn callback_thunk<T>(callback: Callback<T>, data: &T) -> Vec<u8> {

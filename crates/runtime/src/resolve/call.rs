@@ -40,7 +40,7 @@ pub struct Call {
 }
 
 impl Call {
-    pub(super) fn direct(method: &'static Method) -> Call {
+    pub fn direct(method: &'static Method) -> Call {
         Call { method, dispatch: Dispatch::Direct, appendix: None, receiver_check: None }
     }
 }

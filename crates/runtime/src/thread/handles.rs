@@ -80,7 +80,7 @@ pub struct ScopeMark {
 impl Locals {
     #[inline]
     fn with<R>(&self, work: impl FnOnce(&mut Stack) -> R) -> R {
-        // SAFETY: only the owning thread comes here, and no `work` in this file comes here again.
+        // SAFETY: the caller is the owner, or the one thread that has stopped it; and no `work` in this file comes here again.
         work(unsafe { &mut *self.0.get() })
     }
 

@@ -59,6 +59,8 @@ pub struct Thread {
     jni_functions: *const c_void,
     quick_exits: Option<QuickExits>,
     locals: Locals,
+    /// The scopes that the innermost native method has opened with `PushLocalFrame`.
+    pub jni_frames: Vec<ScopeMark>,
     /// The object whose monitor the thread is trying to enter, or is waiting on.
     blocker: Cell<Option<ObjRef>>,
     /// The classes whose supertypes the thread is loading, to detect a class that is its own supertype.

@@ -106,6 +106,7 @@ impl Thread {
             boundary: None,
             ticket: None,
             native_argument_count: 0,
+            jni_frames: Vec::new(),
             lock_stack: LockStack::new(),
             engine: [0; _],
             jni_functions: vm().library.jni_functions(),

@@ -97,6 +97,15 @@ tests! {
         folder.run("").exits(1).mentions("Usage: tenure");
     }
 
+        fn prints_its_flags_and_keeps_warnings_back_when_asked(folder) {
+        folder.run("-Xmx64m -XX:+PrintCommandLineFlags Echo").succeeds().mentions("-XX:MaxHeapSize=67108864");
+        folder.run("-Xmx64m -XX:+PrintFlagsFinal -version").succeeds().mentions("[Global flags]").mentions("= 67108864");
+        let ignored = "-XX:+UseSerialGC -XX:G1HeapRegionSize=1m";
+        folder.run(&format!("{ignored} Echo")).succeeds().mentions("Tenure warning");
+        let quiet = folder.run(&format!("{ignored} -XX:-PrintWarnings Echo"));
+        quiet.succeeds().check(quiet.err.is_empty(), "no warning");
+    }
+
     fn sigquit_prints_the_threads(folder) {
         folder.run("Actions quit").succeeds().mentions("Full thread dump").mentions("\tat Actions.main(Actions.java:");
     }

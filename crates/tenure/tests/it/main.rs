@@ -9,6 +9,7 @@ mod random;
 mod rules;
 mod saved;
 mod support;
+mod tidy;
 mod tools;
 mod torture;
 mod views;
@@ -23,6 +24,7 @@ fn main() -> std::process::ExitCode {
         random::trials(),
         rules::trials(),
         saved::trials(),
+        tidy::trials(),
         tools::trials(),
         torture::trials(),
         views::trials(),

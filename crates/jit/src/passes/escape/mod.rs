@@ -110,8 +110,7 @@ fn last_uses(graph: &Graph, order: &Order) -> Vec<u32> {
         let mut note = |value: Value, user: BlockId| {
             if graph[value].kind == Kind::Reference {
                 // A value from outside a loop is needed for as long as the loop runs.
-                let around =
-                    std::iter::successors(order.loop_around(user), |inner| inner.parent.map(|it| &order.loops[it]));
+                let around = order.loops_around(user);
                 let outermost = around.take_while(|it| !order.is_within(graph[value].block, it)).last();
                 last[value.index()] =
                     last[value.index()].max(outermost.map_or(order.place(user), |it| it.range.end - 1) as u32);

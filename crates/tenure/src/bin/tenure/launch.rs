@@ -52,7 +52,7 @@ fn perform(thread: &mut Thread, launch: &Launch) -> Result<i32> {
         (Some(_), _) => Ok(0),
         (None, Some(target)) => run_main(thread, target, launch),
         (None, None) => {
-            eprint!("{}", crate::HELP);
+            tenure_options::warn!("{}", crate::HELP.trim_end());
             Ok(1)
         }
     }
