@@ -71,10 +71,7 @@ pub(crate) fn set_status(thread: &Thread, java_thread: Obj<'_>, status: Status) 
 }
 
 pub(crate) fn default_stack_size() -> usize {
-    match vm().options.flags.thread_stack_size as usize * 1024 {
-        0 => 1024 * 1024,
-        size => size.max(LEAST_STACK),
-    }
+    vm().options.flags.thread_stack_bytes().max(LEAST_STACK)
 }
 
 /// The peer of a thread that is alive.

@@ -7,8 +7,10 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tenure_options::flags::Flag;
 use tenure_options::warn;
 use tenure_runtime::{Result, Thread, throw, vm};
@@ -20,7 +22,10 @@ const NAME: &str = "Attach Listener";
 const LONGEST_REQUEST: u64 = 16 * 1024;
 /// A tool that stalls for longer is dropped, so that others get their turn.
 const PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_PERIOD: Duration = Duration::from_millis(100);
 const WRONG_VERSION: i32 = 101;
+
+static LISTENER: Mutex<Option<Arc<UnixListener>>> = Mutex::new(None);
 
 fn is_trusted(user: libc::uid_t) -> bool {
     user == own_user() || user == 0
@@ -34,8 +39,13 @@ pub(crate) fn answer_signal() -> bool {
         return false;
     }
     // A cleaner of old files may have removed an earlier socket, so each request makes a new one.
-    let started =
-        listen().and_then(|listener| Thread::spawn(NAME, threads::default_stack_size(), move || serve(&listener)));
+    let started = listen().map(Arc::new).and_then(|listener| {
+        if let Some(earlier) = LISTENER.lock().replace(Arc::clone(&listener)) {
+            // SAFETY: the descriptor is open. This makes its thread's `accept` fail.
+            unsafe { libc::shutdown(earlier.as_raw_fd(), libc::SHUT_RDWR) };
+        }
+        Thread::spawn(NAME, threads::default_stack_size(), move || serve(&listener))
+    });
     if let Err(error) = started {
         warn!("Tenure warning: tools cannot attach: {error}");
     }
@@ -63,8 +73,14 @@ fn peer_user(stream: &UnixStream) -> Option<libc::uid_t> {
 }
 
 fn serve(listener: &UnixListener) {
-    for stream in listener.incoming().map_while(io::Result::ok).filter(|it| peer_user(it).is_some_and(is_trusted)) {
-        let _the_tool_has_gone = converse(stream);
+    for stream in listener.incoming() {
+        match stream {
+            Ok(stream) if peer_user(&stream).is_some_and(is_trusted) => _ = converse(stream),
+            Ok(_) => {}
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => return,
+            // A process that has run out of descriptors is one that a tool will be asked about.
+            Err(_) => std::thread::sleep(RETRY_PERIOD),
+        }
     }
 }
 

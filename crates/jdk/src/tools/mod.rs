@@ -54,7 +54,7 @@ pub(crate) fn out_of_memory(thread: &mut Thread, message: &str) {
             path.push(format!("java_pid{pid}.hprof"));
         }
         say!("java.lang.OutOfMemoryError: {message}");
-        print!("{}", hprof::dump_and_report(thread, &path, false, false));
+        say!("{}", hprof::dump_and_report(thread, &path, false, false).trim_end());
     }
     if !flags.on_out_of_memory_error.is_empty() {
         let command = flags.on_out_of_memory_error.replace("%p", &pid);

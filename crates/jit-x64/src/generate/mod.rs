@@ -187,14 +187,9 @@ impl Generator<'_> {
             Op::Trap(mishap) => self.trap(node, mishap),
             Op::Branch(condition) => self.branch(condition, node),
             Op::Table(table) => self.table(table, node),
-            Op::CurrentThread => {
-                let result = self.define(value);
-                self.asm.load(Size::Qword, result, thread_field(offset_of!(Thread, object)));
-            }
-            Op::ScopedValueCache => {
-                let result = self.define(value);
-                self.asm.load(Size::Qword, result, thread_field(offset_of!(Thread, scoped_value_cache)));
-            }
+            Op::CurrentThread => self.read_thread(value, offset_of!(Thread, object)),
+            Op::CarrierThread => self.read_thread(value, offset_of!(Thread, carrier)),
+            Op::ScopedValueCache => self.read_thread(value, offset_of!(Thread, scoped_value_cache)),
             Op::ClassId => self.class_id(value, node),
             Op::Mirror => self.mirror(value, node),
             Op::ArrayLength => self.array_length(value, node),
@@ -241,6 +236,11 @@ impl Generator<'_> {
                 unreachable!("{:?} is not in a block", node.op)
             }
         }
+    }
+
+    fn read_thread(&mut self, value: Value, offset: usize) {
+        let result = self.define(value);
+        self.asm.load(Size::Qword, result, thread_field(offset));
     }
 
     /// Emits code away from the main path, at `entry`. It goes on at `resume`, unless it jumps elsewhere first.

@@ -43,6 +43,8 @@ pub enum Op {
 
     /// The running thread's `java.lang.Thread`.
     CurrentThread,
+    /// The platform thread's own, whatever is mounted on it.
+    CarrierThread,
     /// Its cache of scoped values, or null.
     ScopedValueCache,
     ClassId,

@@ -30,6 +30,7 @@ fn is_removable(node: &Node) -> bool {
             node.op,
             Op::Load(_)
                 | Op::CurrentThread
+                | Op::CarrierThread
                 | Op::ScopedValueCache
                 | Op::Parameter(_)
                 | Op::New(_)

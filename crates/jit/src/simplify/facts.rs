@@ -233,7 +233,7 @@ impl Simplifier<'_, '_> {
             Op::NewReferenceArray => Known { is_non_null: true, ..Known::instance(node.declared) },
             Op::Box(field) => Known::exactly(field.0.class()),
             Op::Mirror => Known::exactly(tenure_runtime::known::mirror().class),
-            Op::Caught | Op::CurrentThread => Known { is_non_null: true, ..Known::NOTHING },
+            Op::Caught | Op::CurrentThread | Op::CarrierThread => Known { is_non_null: true, ..Known::NOTHING },
             Op::Parameter(0) if node.declared.is_some() && self.graph.has_receiver => {
                 Known { is_non_null: true, ..Known::instance(node.declared) }
             }

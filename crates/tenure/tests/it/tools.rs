@@ -126,6 +126,30 @@ fn work_when_the_heap_is_full() {
     assert!(is_dump(&subject.folder.path().join("full.hprof")));
 }
 
+fn outlast_a_lack_of_descriptors() {
+    let subject = Subject::start(&JDK, "-XX:+UseSerialGC");
+    let limit =
+        |files| _ = run(Command::new("prlimit").args([format!("--pid={}", subject.child.id()), files])).succeeds();
+    subject.tool("jcmd PID VM.version").succeeds();
+    limit("--nofile=0:".to_owned());
+    // The listener that is waiting has its descriptor already, and then finds no other.
+    std::os::unix::net::UnixStream::connect(format!("/tmp/.java_pid{}", subject.child.id())).unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    limit("--nofile=1024:".to_owned());
+    subject.tool("jcmd PID VM.version").succeeds();
+}
+
+fn replace_a_removed_socket() {
+    let subject = Subject::start(&JDK, "-XX:+UseSerialGC");
+    for _ in 0..3 {
+        subject.tool("jcmd PID VM.version").succeeds();
+        fs::remove_file(format!("/tmp/.java_pid{}", subject.child.id())).unwrap();
+    }
+    let threads = fs::read_dir(format!("/proc/{}/task", subject.child.id())).unwrap().flatten();
+    let names = threads.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
+    assert_eq!(names.filter(|name| name == "Attach Listener\n").count(), 1);
+}
+
 fn can_be_turned_off() {
     let subject = Subject::start(&JDK, "-XX:-UsePerfData");
     subject.tool("jstat -gc PID").exits(1);
@@ -155,6 +179,8 @@ pub fn trials() -> Vec<Trial> {
         all_jdks().map(|(suffix, jdk)| trial(format!("tools::see_the_process{suffix}"), move || see_the_process(&jdk))),
     );
     trials.push(trial("tools::work_when_the_heap_is_full".into(), work_when_the_heap_is_full));
+    trials.push(trial("tools::outlast_a_lack_of_descriptors".into(), outlast_a_lack_of_descriptors));
+    trials.push(trial("tools::replace_a_removed_socket".into(), replace_a_removed_socket));
     trials.push(trial("tools::can_be_turned_off".into(), can_be_turned_off));
     trials.push(trial("tools::dump_at_the_first_out_of_memory_error".into(), dump_at_the_first_out_of_memory_error));
     trials

@@ -105,6 +105,11 @@ impl Builder<'_, '_> {
             (b"java/lang/System", b"arraycopy", _) => self.array_copy(call),
             (b"jdk/internal/util/ArraysSupport", b"vectorizedMismatch", _) => self.mismatch(call),
             (b"java/lang/Thread", b"currentThread", _) => Some(self.ssa.op(Op::CurrentThread, Kind::Reference, &[])),
+            (b"java/lang/Thread", b"currentCarrierThread", _) => {
+                Some(self.ssa.op(Op::CarrierThread, Kind::Reference, &[]))
+            }
+            // No debugger can be listening.
+            (b"java/lang/VirtualThread", name, _) if name.starts_with(b"notifyJvmti") => Some(self.ssa.graph.int(0)),
             (b"java/lang/Thread", b"scopedValueCache", _) => {
                 Some(self.ssa.op(Op::ScopedValueCache, Kind::Reference, &[]))
             }
