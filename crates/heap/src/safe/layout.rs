@@ -2,6 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use super::HeapId;
 use crate::header::{self, REFERENCE_BYTES};
@@ -55,15 +56,18 @@ pub(super) fn record_words(references: u16) -> usize {
 }
 
 /// The layout of each shape id. Only the pages that are used take memory.
-pub(super) struct Layouts(Box<[UnsafeCell<MaybeUninit<Layout>>]>);
+#[derive(Clone)]
+pub(super) struct Layouts(Arc<[MaybeUninit<Entry>]>);
+
+#[repr(align(8))]
+struct Entry(UnsafeCell<Layout>);
 
 // SAFETY: an entry is written once, before any other thread can learn its id.
-unsafe impl Sync for Layouts {}
+unsafe impl Sync for Entry {}
 
 impl Layouts {
     pub fn new() -> Self {
-        // SAFETY: the entries need no initialisation.
-        Self(unsafe { Box::new_uninit_slice(ShapeId::LIMIT).assume_init() })
+        Self(Arc::new_uninit_slice(ShapeId::LIMIT))
     }
 
     pub fn define(&self, heap: &crate::Heap, layout: Layout) -> ShapeId {
@@ -82,15 +86,15 @@ impl Layouts {
         };
         let id = heap.define_shape(shape, true).expect("the heap has no shape ids left");
         // SAFETY: the id is new, so nothing else reaches its entry.
-        unsafe { self.0[id.index()].get().write(MaybeUninit::new(layout)) };
+        unsafe { UnsafeCell::raw_get(&raw const (*self.0[id.index()].as_ptr()).0).write(layout) };
         id
     }
 
     /// # Safety
     /// `id` came from this table's [`Layouts::define`].
     #[inline(always)]
-    pub unsafe fn get(&self, id: ShapeId) -> Layout {
+    pub unsafe fn get(&self, id: ShapeId) -> &Layout {
         // SAFETY: every id is below the limit, and this one's entry has been written.
-        unsafe { self.0.get_unchecked(id.index()).get().read().assume_init() }
+        unsafe { &*self.0.get_unchecked(id.index()).assume_init_ref().0.get() }
     }
 }

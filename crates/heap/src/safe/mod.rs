@@ -158,5 +158,17 @@ impl<L: Fn(&Event<'_>) + Send + Sync> Runtime for Embedder<L> {
 /// Ends the process if `body` panics, since a collection that is left half done must not be survived.
 #[inline(always)]
 fn without_unwinding<R>(body: impl FnOnce() -> R) -> R {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).unwrap_or_else(|_| std::process::abort())
+    struct Abort;
+
+    impl Drop for Abort {
+        fn drop(&mut self) {
+            std::process::abort();
+        }
+    }
+
+    // Not `catch_unwind`, which passes the result through memory and so doubles the cost of an allocation.
+    let unless_forgotten = Abort;
+    let result = body();
+    std::mem::forget(unless_forgotten);
+    result
 }

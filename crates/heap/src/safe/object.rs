@@ -92,15 +92,14 @@ impl<'t> Object<'t> {
 
     /// What it holds.
     #[inline(always)]
-    pub fn layout(self) -> Layout {
-        // SAFETY: it was allocated with a shape of its thread's heap.
-        unsafe { self.thread.heap().0.layouts.get(self.raw.shape()) }
+    pub fn layout(self) -> &'t Layout {
+        self.thread.layout_of(self.shape())
     }
 
     /// The offset of its first strong reference, and how many there are.
     #[inline(always)]
     fn references(self) -> (usize, usize) {
-        match self.layout() {
+        match *self.layout() {
             Layout::Record { references, .. } => (header::BYTES, references.into()),
             Layout::Array => (ARRAY_DATA_OFFSET, self.raw.array_length() as usize),
             Layout::Bytes | Layout::Weak => (0, 0),
@@ -170,7 +169,7 @@ impl<'t> Object<'t> {
     /// The words of a record. Other objects have none.
     #[inline(always)]
     pub fn words(self) -> &'t [AtomicU64] {
-        let Layout::Record { references, words } = self.layout() else { return &[] };
+        let Layout::Record { references, words } = *self.layout() else { return &[] };
         // SAFETY: the layout has that many aligned words there, and the object stays in place during `'t`.
         unsafe { std::slice::from_raw_parts(self.raw.field_ptr(layout::record_words(references)), words.into()) }
     }
@@ -222,7 +221,7 @@ impl<'t> Object<'t> {
     /// If it has another layout.
     #[track_caller]
     pub fn target(self) -> Option<Self> {
-        assert!(self.layout() == Layout::Weak, "an object of {:?} has no target", self.layout());
+        assert!(*self.layout() == Layout::Weak, "an object of {:?} has no target", self.layout());
         // SAFETY: that layout has its referent there.
         let target = unsafe { self.thread.mutator().load_referent(self.raw, WEAK.referent.into()) };
         target.map(|raw| Self::new(self.thread, raw))

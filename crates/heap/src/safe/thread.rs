@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::layout::{self, WEAK};
+use super::layout::{self, Layouts, WEAK};
 use super::{Heap, HeapId, Layout, Object, Shape, without_unwinding};
 use crate::{Cause, Mutator, ObjRef, OutOfMemory, RootVisitor};
 
@@ -26,6 +26,9 @@ use crate::{Cause, Mutator, ObjRef, OutOfMemory, RootVisitor};
 pub struct Thread {
     state: Box<State>,
     heap: Heap,
+    /// Copies of the heap's, which every check needs.
+    heap_id: HeapId,
+    layouts: Layouts,
     _not_send: PhantomData<*const ()>,
 }
 
@@ -68,7 +71,7 @@ impl Thread {
         let mut state = Box::new(State { mutator, locals: UnsafeCell::default(), latest_stamp });
         // SAFETY: it never leaves its box.
         unsafe { state.mutator.attach() };
-        Self { state, heap, _not_send: PhantomData }
+        Self { state, heap_id: heap.0.id, layouts: heap.0.layouts.clone(), heap, _not_send: PhantomData }
     }
 
     /// The heap that it is attached to.
@@ -79,7 +82,7 @@ impl Thread {
 
     #[inline(always)]
     pub(super) fn heap_id(&self) -> HeapId {
-        self.heap.0.id
+        self.heap_id
     }
 
     #[inline(always)]
@@ -161,10 +164,10 @@ impl Thread {
 
     #[inline(always)]
     #[track_caller]
-    fn layout_of(&self, shape: Shape) -> Layout {
+    pub(super) fn layout_of(&self, shape: Shape) -> &Layout {
         assert!(shape.heap == self.heap_id(), "the shape belongs to another heap");
         // SAFETY: so this heap defined it.
-        unsafe { self.heap.0.layouts.get(shape.id) }
+        unsafe { self.layouts.get(shape.id) }
     }
 
     #[inline(always)]
@@ -188,16 +191,16 @@ impl Thread {
     #[inline(always)]
     #[track_caller]
     pub fn alloc(&mut self, shape: Shape, initial: &[Local]) -> Result<Object<'_>, OutOfMemory> {
-        match self.layout_of(shape) {
+        match *self.layout_of(shape) {
             Layout::Record { references, .. } if initial.len() <= references.into() => {}
             other => mismatch(other, format_args!("a record of {} references or more", initial.len())),
         }
         let record = self.allocate(|mutator| mutator.alloc_instance(shape.id))?;
         let thread = record.thread();
         for (index, &local) in initial.iter().enumerate() {
-            let value = thread.get(local).map(Object::raw);
-            // SAFETY: the layout has that many references.
-            unsafe { thread.mutator().store(record.raw(), layout::record_reference(index), value) };
+            let value = thread.mutator().encoding().encode(thread.with_local(local, |held| *held));
+            // SAFETY: the layout has that many references. Stores into a new instance need no barrier.
+            unsafe { record.raw().field_ptr::<u32>(layout::record_reference(index)).write(value) };
         }
         Ok(record)
     }
@@ -213,7 +216,7 @@ impl Thread {
     #[inline]
     #[track_caller]
     fn expect_layout(&self, shape: Shape, wanted: Layout) {
-        let layout = self.layout_of(shape);
+        let layout = *self.layout_of(shape);
         if layout != wanted {
             mismatch(layout, format_args!("{wanted:?}"));
         }
