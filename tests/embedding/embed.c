@@ -1,6 +1,13 @@
 #include <jni.h>
 #include <stdio.h>
 
+static const char *property(JNIEnv *env, const char *name) {
+    jclass system = (*env)->FindClass(env, "java/lang/System");
+    jmethodID get = (*env)->GetStaticMethodID(env, system, "getProperty", "(Ljava/lang/String;)Ljava/lang/String;");
+    jstring value = (*env)->CallStaticObjectMethod(env, system, get, (*env)->NewStringUTF(env, name));
+    return (*env)->GetStringUTFChars(env, value, NULL);
+}
+
 int main(void) {
     JavaVM *vm, *found;
     JNIEnv *env;
@@ -12,9 +19,6 @@ int main(void) {
     if (JNI_CreateJavaVM(&found, (void **)&env, &arguments) != JNI_EEXIST) return 3;
     if (JNI_GetCreatedJavaVMs(&found, 1, &count) != JNI_OK || count != 1 || found != vm) return 4;
 
-    jclass system = (*env)->FindClass(env, "java/lang/System");
-    jmethodID property = (*env)->GetStaticMethodID(env, system, "getProperty", "(Ljava/lang/String;)Ljava/lang/String;");
-    jstring value = (*env)->CallStaticObjectMethod(env, system, property, (*env)->NewStringUTF(env, "greeting"));
-    puts((*env)->GetStringUTFChars(env, value, NULL));
+    printf("%s in %s on %s\n", property(env, "greeting"), property(env, "java.vm.name"), property(env, "java.specification.version"));
     return (*vm)->DestroyJavaVM(vm);
 }

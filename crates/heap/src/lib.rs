@@ -59,3 +59,7 @@ pub use roots::{Root, RootSlot, Strength};
 pub use runtime::{RootVisitor, Runtime};
 pub use shape::{DescriptorFields, ReferenceFields, ReferenceKind, Shape, ShapeId};
 pub use stats::{CollectorStats, Pool};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct EmbeddingGuide;

@@ -1,8 +1,8 @@
-//! Runs the built `tenure` on the data under `tests/` at the root of the repository. See `docs/testing.md`.
+//! Runs the built `tenure` on the data under `tests/` at the root of the repository. See `docs/contributing.md`.
 
 mod diagnosis;
-mod guide;
 mod launcher;
+mod manual;
 mod mutants;
 mod programs;
 mod random;
@@ -17,8 +17,8 @@ mod views;
 fn main() -> std::process::ExitCode {
     let trials = [
         diagnosis::trials(),
-        guide::trials(),
         launcher::trials(),
+        manual::trials(),
         mutants::trials(),
         programs::trials(),
         random::trials(),
