@@ -132,14 +132,6 @@ impl<'a> Indices<'a> {
     pub fn iter(self) -> impl ExactSizeIterator<Item = u16> + Clone + 'a {
         rows(self.0).map(|[index]| index)
     }
-
-    pub fn len(self) -> usize {
-        self.0.len() / 2
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.0.is_empty()
-    }
 }
 
 /// `name` is zero, or meant to be the index of a `Utf8`; only reflection checks that it is.

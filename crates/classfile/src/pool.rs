@@ -89,12 +89,9 @@ impl<'a> ConstantPool<'a> {
     }
 
     /// One more than the last index.
+    #[expect(clippy::len_without_is_empty, reason = "index zero is always counted")]
     pub fn len(self) -> usize {
         self.offsets.len()
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.len() <= 1
     }
 
     /// The tag of JVMS 4.4, or zero where there is no entry.
@@ -162,11 +159,6 @@ impl<'a> ConstantPool<'a> {
 
     pub fn dynamic(self, index: u16) -> (u16, Name<'a>, Name<'a>) {
         self.try_dynamic(index).expect("a Dynamic or InvokeDynamic entry")
-    }
-
-    /// The whole class file.
-    pub fn bytes(self) -> &'a [u8] {
-        self.bytes
     }
 }
 

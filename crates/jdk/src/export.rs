@@ -1,4 +1,8 @@
 //! Rust functions as the C functions that the JDK's libraries import.
+//!
+//! # Safety
+//! Every `JVM_*` and `jio_*` function of this crate is called only by those libraries, and trusts them to pass what the
+//! JDK's `jvm.h` and `jni_util.h` declare.
 
 use tenure_runtime::{Class, Handle, Result, Thread};
 

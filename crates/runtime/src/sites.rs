@@ -2,7 +2,6 @@
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use tenure_classfile::descriptor::source_form;
 
 use crate::{Class, Frame, Thread};
 
@@ -69,7 +68,7 @@ impl Sites {
         *by_address.entry(key).or_insert_with(|| {
             let site = Site {
                 frame: frame.map_or_else(|| "the VM".to_owned(), |frame| frame.place()),
-                class: if class.is_array() { source_form(class.name) } else { class.to_string() },
+                class: class.source_name(),
                 is_finalizable: class.has_finalizer,
             };
             if all.len() == MOST_SITES {

@@ -36,6 +36,8 @@ extern "C" fn JNI_GetDefaultJavaVMInitArgs(arguments: &Arguments) -> Status {
     if is_supported_version(arguments.version) && arguments.version != JNI_1_1 { Status::OK } else { Status::ERROR }
 }
 
+/// # Safety
+/// `vm` and `env` can be written, and `arguments` holds as many options as it says, each a C string.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut *mut c_void, env: *mut *mut c_void, arguments: &Arguments) -> Status {
     static IS_CLAIMED: AtomicBool = AtomicBool::new(false);

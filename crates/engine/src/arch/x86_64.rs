@@ -2,7 +2,11 @@
 //!
 //! Java code runs with the thread in `r15`. A call passes the callee's `Method` in `rdi`, then one word for each
 //! argument, floats too, in `rsi`, `rdx`, `rcx`, `r8`, `r9` and on the stack. The result is a word in `rax`. An
-//! exception reaches a stub frame as an ordinary return with `Thread::exception` set.
+//! exception reaches a stub frame as an ordinary return  with `Thread::exception` set.
+//!
+//! # Safety
+//! Of the naked functions, Rust may call only [`enter`]. The others are entered from Java code or from one another,
+//! with the registers that each describes.
 
 use std::arch::naked_asm;
 use std::mem::offset_of;

@@ -69,7 +69,11 @@ impl Request {
     }
 }
 
-/// Begins an activation. The first arguments are at `in_registers`, and the others at `on_stack`.
+/// Begins an activation.
+///
+/// # Safety
+/// The caller is the stub, which has anchored its frame. The method's first arguments are at `in_registers`, and the
+/// others at `on_stack`.
 pub(crate) unsafe extern "C" fn start(
     thread: &mut Thread,
     method: &'static Method,

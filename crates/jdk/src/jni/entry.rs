@@ -102,7 +102,6 @@ impl Status {
     pub const DETACHED: Status = Status(-2);
     pub const WRONG_VERSION: Status = Status(-3);
     pub const EXISTS: Status = Status(-5);
-    pub const INVALID: Status = Status(-6);
 }
 
 /// Types that C and Rust represent alike.

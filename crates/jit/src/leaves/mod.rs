@@ -7,7 +7,6 @@ pub mod text;
 
 use tenure_engine::class_with_id;
 use tenure_heap::Obj;
-use tenure_heap::header::{ARRAY_DATA_OFFSET, REFERENCE_BYTES};
 use tenure_runtime::class::{Form, rows};
 use tenure_runtime::{Class, Method, Thread};
 
@@ -110,17 +109,9 @@ fn copy_checking(
         let component = rows::class(array.shape()).component().filter(|it| !it.is_primitive())?;
         window::<u32>(Some(array), start, count, 1).map(|_| component)
     };
-    let ((_, wanted), offset) = (component(source, from).zip(component(target, to))?, |index: i32| {
-        ARRAY_DATA_OFFSET + index as usize * REFERENCE_BYTES
-    });
-    (0..count).try_for_each(|index| {
-        // SAFETY: both are arrays of references, both ranges are within them, and the element is one that fits.
-        unsafe {
-            let element = thread.mutator.load(source, offset(from + index));
-            let fits = element.is_none_or(|element| rows::class(element.shape()).is_subtype_of(wanted));
-            fits.then(|| thread.mutator.store(target, offset(to + index), element))
-        }
-    })
+    let (_, wanted) = component(source, from).zip(component(target, to))?;
+    // SAFETY: `component` has checked that each holds references, and has its range.
+    unsafe { thread.copy_checking_each((source, from as u32), (target, to as u32), count as u32, wanted) }.then_some(())
 }
 
 /// # Safety

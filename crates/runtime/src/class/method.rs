@@ -169,10 +169,6 @@ impl Method {
         !self.access.any(Access::STATIC | Access::PRIVATE) && !self.name.starts_with(b"<")
     }
 
-    pub fn is_final(&self) -> bool {
-        self.access.is_final() || self.class().access.is_final()
-    }
-
     /// The slot in a vtable or, for an interface's method, in that interface's table. `None` if there is no need of one.
     #[inline]
     pub fn table_index(&self) -> Option<u32> {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use tenure_cache::Digest;
 use tenure_classfile::verify::{Error, Hierarchy, verify};
-use tenure_classfile::{MemberKind, MemberRef, Name, ParseOptions};
+use tenure_classfile::{MemberRef, Name, ParseOptions};
 
 use super::Class;
 use crate::history::Topic;
@@ -48,13 +48,8 @@ impl<'a> Hierarchy<'a> for View<'_> {
     }
 
     fn is_protected_elsewhere(&self, class: &'static Class, member: MemberRef<'a>) -> bool {
-        let found = match member.kind {
-            MemberKind::Field => {
-                resolve::find_field(class, member.name, member.descriptor).map(|it| (it.access, it.class()))
-            }
-            _ => resolve::find_method(class, member.name, member.descriptor).map(|it| (it.access, it.class())),
-        };
-        found.is_some_and(|(access, holder)| access.is_protected() && !holder.same_package(self.class))
+        resolve::find_member(class, member)
+            .is_some_and(|(access, holder)| access.is_protected() && !holder.same_package(self.class))
     }
 }
 

@@ -65,12 +65,16 @@ impl Loader {
         if self == other {
             return None;
         }
-        let is_method = descriptor.starts_with(b"(");
-        let parameters = is_method.then(|| descriptor::parameters(descriptor)).into_iter().flatten();
-        let types = parameters.chain([if is_method { descriptor::result(descriptor) } else { descriptor }]);
-        let elements = types.map(|it| Name(&it.0[descriptor::dimensions(it)..])).filter(|it| it.starts_with(b"L"));
-        // Only the JDK's own loaders can define a class in a `java` package, and they agree.
-        let mut names = elements.map(descriptor::class_name).filter(|name| !name.starts_with(b"java/"));
-        names.find(|&name| !vm().constraints.lock().impose(name, self, other))
+        disputable_classes(descriptor).find(|&name| !vm().constraints.lock().impose(name, self, other))
     }
+}
+
+/// The classes in a field's or a method's descriptor on which two loaders could disagree.
+pub(crate) fn disputable_classes(descriptor: Name<'_>) -> impl Iterator<Item = Name<'_>> {
+    let is_method = descriptor.starts_with(b"(");
+    let parameters = is_method.then(|| descriptor::parameters(descriptor)).into_iter().flatten();
+    let types = parameters.chain([if is_method { descriptor::result(descriptor) } else { descriptor }]);
+    let elements = types.map(|it| Name(&it.0[descriptor::dimensions(it)..])).filter(|it| it.starts_with(b"L"));
+    // Only the JDK's own loaders can define a class in a `java` package, and they agree.
+    elements.map(descriptor::class_name).filter(|name| !name.starts_with(b"java/"))
 }

@@ -19,7 +19,7 @@ use tenure_heap::{RootSlot, Strength};
 
 pub use self::arena::{Arena, metaspace_used};
 pub(crate) use self::arena::{free_retired, has_retired};
-pub(crate) use self::constraints::Constraints;
+pub(crate) use self::constraints::{Constraints, disputable_classes};
 pub use self::metaspace::Metaspace;
 pub use self::module::{Module, Package};
 use crate::{Class, Handle, ModifiedName, Thread, known, vm};

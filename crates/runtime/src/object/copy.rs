@@ -80,7 +80,9 @@ impl Thread {
             );
         }
         debug_assert_eq!(ours.kind(), Kind::Reference);
-        if self.copy_checking_each(self.get(source), from as u32, self.get(target), to as u32, count as u32, theirs) {
+        let (source, target) = ((self.get(source), from as u32), (self.get(target), to as u32));
+        // SAFETY: both ranges have been checked, and primitives of one kind would have been copied by now.
+        if unsafe { self.copy_checking_each(source, target, count as u32, theirs) } {
             Ok(())
         } else if theirs.is_subtype_of(ours) {
             throw!(
@@ -95,17 +97,19 @@ impl Thread {
     }
 
     /// Stops at the first element that is no `component`. The arrays differ in class, so they do not overlap.
-    fn copy_checking_each(
+    ///
+    /// # Safety
+    /// Both hold references, both ranges are within them, and `component` is the target's.
+    #[inline]
+    pub unsafe fn copy_checking_each(
         &self,
-        source: Obj<'_>,
-        from: u32,
-        target: Obj<'_>,
-        to: u32,
+        (source, from): (Obj<'_>, u32),
+        (target, to): (Obj<'_>, u32),
         count: u32,
         component: &'static Class,
     ) -> bool {
         (0..count).all(|step| {
-            // SAFETY: the caller has checked both ranges, and the element is checked before it is stored.
+            // SAFETY: the caller's promise, and the element is checked before it is stored.
             unsafe {
                 let element = self.mutator.load_element(source, from + step);
                 let fits = element.is_none_or(|element| rows::class(element.shape()).is_subtype_of(component));

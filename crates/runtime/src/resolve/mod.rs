@@ -12,6 +12,7 @@ pub mod quiet;
 mod table;
 
 use rustc_hash::FxHashMap;
+use tenure_classfile::{Access, MemberKind, MemberRef};
 use tenure_heap::RootSlot;
 
 pub(crate) use self::access::Denial;
@@ -135,4 +136,12 @@ pub fn peek_class(accessor: &Class, index: u16) -> Option<&'static Class> {
     accessor.pool().try_class_name(index)?;
     // SAFETY: the entry is a class.
     unsafe { cached(accessor, index) }
+}
+
+/// The modifiers and the holder of the field or method that `member` names in `class`.
+pub(crate) fn find_member(class: &'static Class, member: MemberRef<'_>) -> Option<(Access, &'static Class)> {
+    match member.kind {
+        MemberKind::Field => find_field(class, member.name, member.descriptor).map(|it| (it.access, it.class())),
+        _ => find_method(class, member.name, member.descriptor).map(|it| (it.access, it.class())),
+    }
 }

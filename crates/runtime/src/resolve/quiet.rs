@@ -1,10 +1,10 @@
 //! Resolution ahead of need, for code that an earlier run has compiled. It must not show: it runs no loader,
 //! records no failure, and imposes no constraint that could be violated. Each function says whether it could be done so.
 
-use tenure_classfile::{Constant, MemberKind, Name, descriptor};
+use tenure_classfile::{Constant, MemberKind, Name};
 
-use super::{call, constant, field, find_field, find_method, peek_class, peek_constant};
-use crate::loader::Loader;
+use super::{call, constant, field, peek_class, peek_constant};
+use crate::loader::{Loader, disputable_classes};
 use crate::{Class, Result, Thread, vm};
 
 fn succeeds<T>(thread: &mut Thread, work: impl FnOnce(&mut Thread) -> Result<T>) -> bool {
@@ -42,19 +42,8 @@ fn may_be_restricted(thread: &mut Thread, class: &'static Class) -> bool {
 
 /// Whether the two loaders are bound to agree on each class in a descriptor.
 fn must_agree(one: &Loader, other: &Loader, descriptor: Name<'_>) -> bool {
-    let is_settled = |field: Name<'_>| {
-        let name = Name(&field.0[descriptor::dimensions(field)..]);
-        let class = name.starts_with(b"L").then(|| descriptor::class_name(name));
-        // Only the JDK's loaders may define classes in `java`.
-        class.is_none_or(|name| {
-            name.starts_with(b"java/") || one.find(name).is_some_and(|it| other.find(name) == Some(it))
-        })
-    };
-    match descriptor.starts_with(b"(") {
-        _ if one == other || (one.is_permanent && other.is_permanent) => true,
-        true => descriptor::parameters(descriptor).chain([descriptor::result(descriptor)]).all(is_settled),
-        false => is_settled(descriptor),
-    }
+    let is_settled = |name| one.find(name).is_some_and(|it| other.find(name) == Some(it));
+    one == other || (one.is_permanent && other.is_permanent) || disputable_classes(descriptor).all(is_settled)
 }
 
 /// Whether a `CONSTANT_Class` resolves to `expected`.
@@ -82,11 +71,7 @@ pub fn member(thread: &mut Thread, accessor: &'static Class, index: u16) -> bool
     }
     let member = accessor.pool().member(index);
     let Some(named) = peek_class(accessor, member.class) else { return false };
-    let found = match member.kind {
-        MemberKind::Field => find_field(named, member.name, member.descriptor).map(|it| (it.access, it.class())),
-        _ => find_method(named, member.name, member.descriptor).map(|it| (it.access, it.class())),
-    };
-    let Some((access, holder)) = found else { return false };
+    let Some((access, holder)) = super::find_member(named, member) else { return false };
     let is_nestmates = access.is_private() && holder != accessor;
     (!is_nestmates || (has_host_at_hand(accessor) && has_host_at_hand(holder)))
         && must_agree(accessor.loader, holder.loader, member.descriptor)

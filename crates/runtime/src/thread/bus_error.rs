@@ -6,13 +6,13 @@
 use std::ffi::c_void;
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Thread;
 use super::peer::FAULTED;
 
 /// Where each page that has been replaced is mapped meanwhile.
-static DISPLACED: Mutex<Option<FxHashMap<usize, usize>>> = Mutex::new(None);
+static DISPLACED: Mutex<FxHashMap<usize, usize>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
 fn page_size() -> usize {
     // SAFETY: always sound.
@@ -46,7 +46,7 @@ fn displace(page: usize) -> Option<usize> {
 }
 
 pub(super) fn restore_pages() {
-    for (page, twin) in DISPLACED.lock().take().into_iter().flatten() {
+    for (page, twin) in DISPLACED.lock().drain() {
         // SAFETY: this undoes `displace`.
         unsafe {
             libc::mremap(
@@ -68,7 +68,7 @@ impl Thread {
         }
         // The signal came from a load or a store of Java's, so the thread is not inside the allocator or this lock.
         let (mut displaced, page) = (DISPLACED.lock(), address & !(page_size() - 1));
-        let displaced = displaced.get_or_insert_default();
+
         let Some(twin) = displaced.get(&page).copied().or_else(|| displace(page)) else { return false };
         displaced.insert(page, twin);
         self.mutator.poll_word().fetch_or(FAULTED, std::sync::atomic::Ordering::SeqCst);

@@ -117,11 +117,11 @@ impl Stack {
         self.chunks.push(Box::new([const { Cell::new(None) }; CHUNK]));
     }
 
-    /// The index of `handle`, if it lies in `range`.
-    fn find(&self, handle: Handle, range: std::ops::Range<usize>) -> Option<usize> {
-        (range.start / CHUNK..range.end.div_ceil(CHUNK)).rev().find_map(|chunk| {
+    /// The index of `handle`, if it is one of the slots in use.
+    fn find(&self, handle: Handle) -> Option<usize> {
+        (0..self.used.div_ceil(CHUNK)).rev().find_map(|chunk| {
             let within = handle.0.addr().get().wrapping_sub(self.chunks[chunk].as_ptr().addr()) / size_of::<Slot>();
-            (within < CHUNK).then(|| chunk * CHUNK + within).filter(|index| range.contains(index))
+            (within < CHUNK).then(|| chunk * CHUNK + within).filter(|&index| index < self.used)
         })
     }
 }
@@ -215,14 +215,10 @@ impl Thread {
     /// Lets go of a local handle early. One that is not a local of this thread is left alone.
     pub fn release(&self, handle: Handle) {
         self.locals.with(|stack| {
-            let Some(index) = stack.find(handle, 0..stack.used) else { return };
+            let Some(index) = stack.find(handle) else { return };
             if stack.chunks[index / CHUNK][index % CHUNK].take().is_some() && index >= stack.floor {
                 stack.released.push(index);
             }
         });
-    }
-
-    pub fn is_local(&self, handle: Handle) -> bool {
-        self.locals.with(|stack| stack.find(handle, 0..stack.used).is_some())
     }
 }

@@ -92,10 +92,6 @@ impl Peer {
         self.wake();
     }
 
-    pub fn is_suspended(&self) -> bool {
-        self.poll.lock().is_some_and(|poll| poll.load(Ordering::Acquire) & SUSPENDED != 0)
-    }
-
     /// Makes the thread throw `exception` at its next poll.
     pub fn throw_asynchronously(&self, exception: Global) {
         *self.asynchronous.lock() = Some(exception);

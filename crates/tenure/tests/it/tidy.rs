@@ -32,6 +32,7 @@ pub fn trials() -> Vec<Trial> {
         ("dependencies_point_down", upward_dependencies),
         ("every_dependency_is_used", unused_dependencies),
         ("every_flag_is_read", unread_flags),
+        ("a_closed_stream_causes_no_panic", panicking_prints),
         ("files_are_short", long_files),
     ];
     let check = |breaches: Vec<String>| assert!(breaches.is_empty(), "{breaches:#?}");
@@ -96,6 +97,12 @@ fn unread_flags() -> Vec<String> {
     assert_eq!(fields.len(), tenure_options::flags::TABLE.len());
     fields.retain(|field| !rest.iter().any(|(_, text)| text.contains(&format!(".{field}"))));
     fields
+}
+
+/// `say!` and `warn!` are for printing.
+fn panicking_prints() -> Vec<String> {
+    let prints = |text: &str| ["print!(", "println!("].iter().any(|it| text.contains(it));
+    sources().filter(|(_, text)| prints(text)).map(|(path, _)| path.display().to_string()).collect()
 }
 
 fn long_files() -> Vec<String> {
