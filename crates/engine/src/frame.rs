@@ -156,6 +156,11 @@ impl Frame {
         Frame(unsafe { self.0.add(registers as usize).byte_add(size_of::<Header>()) })
     }
 
+    /// The address after its last register.
+    pub fn end(self) -> usize {
+        self.above().address() - size_of::<Header>()
+    }
+
     /// Makes a frame of this place, which is [`Frame::above`] `caller`. The registers are left as they are.
     #[inline(always)]
     pub fn begin(self, body: &'static Body, caller: Frame) {

@@ -24,7 +24,7 @@ use tenure_runtime::{Class, Engine, Frame, Frozen, Method, Result, Thread, Throw
 use self::compiled::{Code, Position};
 use self::form::Body;
 pub use self::frame::Context;
-use self::stack::Extent;
+use self::stack::Reach;
 
 /// Turns hot methods into machine code, and decides which are hot.
 pub trait Compiler: Send + Sync {
@@ -116,7 +116,7 @@ impl Engine for Executor {
     }
 
     fn walk(&self, thread: &Thread, visit: &mut dyn FnMut(Frame) -> ControlFlow<()>) {
-        Extent::of(thread).into_iter().for_each(|extent| stack::walk_java(extent, visit));
+        let _ = stack::walk(thread, Reach::All, |physical| physical.show(visit));
     }
 
     fn local(&self, thread: &Thread, depth: usize, slot: u16) -> Option<u64> {
@@ -124,7 +124,10 @@ impl Engine for Executor {
     }
 
     fn visit_frames(&self, thread: &Thread, visitor: &mut dyn RootVisitor) {
-        Extent::of(thread).into_iter().for_each(|extent| stack::visit_roots(extent, visitor));
+        let _ = stack::walk(thread, Reach::Stacks, |physical| {
+            physical.visit_roots(visitor);
+            ControlFlow::Continue(())
+        });
     }
 
     fn redundant_roots(&self, thread: &Thread) -> Vec<RootSlot> {
@@ -148,7 +151,7 @@ impl Engine for Executor {
     }
 
     fn walk_frozen(&self, thread: &Thread, frozen: Frozen, visit: &mut dyn FnMut(Frame) -> ControlFlow<()>) {
-        continuation::walk(thread, frozen, visit);
+        let _ = continuation::walk(thread, frozen, &mut |physical| physical.show(visit));
     }
 
     fn attach(&self, thread: &mut Thread, stack_size: usize) -> bool {

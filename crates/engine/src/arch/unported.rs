@@ -1,13 +1,16 @@
 //! What a port to another processor must supply, as `x86_64.rs` describes it. The VM refuses to start without a port,
 //! so the constants have no meaning.
 
-use tenure_runtime::{Frozen, Method, Thread, unported};
+use tenure_runtime::{Method, Thread, unported};
+
+use crate::continuation::Thawing;
 
 pub const REGISTER_ARGUMENTS: usize = 5;
 pub const HELPER_REGISTER: u8 = 0;
 pub(crate) const RESULT_REGISTER: u8 = 0;
 pub const CALL_BYTES: usize = 4;
 pub(crate) const ENTRY_BYTES: i32 = 0;
+pub(crate) const THAWING_OFFSET: i32 = 0;
 pub const CALL_THROUGH_METHOD: [u8; CALL_BYTES] = [0; CALL_BYTES];
 pub const FAR_JUMP: [u8; 0] = [];
 
@@ -17,7 +20,7 @@ unported! {
     pub(crate) fn can_rewrite_call(address: usize) -> bool;
     pub(crate) unsafe fn rewrite_call(address: usize, instruction: [u8; CALL_BYTES]);
     pub(crate) unsafe fn enter(method: *const Method, thread: *mut Thread, arguments: *const u64, count: usize) -> u64;
-    pub(crate) unsafe fn enter_thawed(thread: &mut Thread, frozen: &Frozen, bytes: usize);
+    pub(crate) unsafe fn enter_thawed(thread: &mut Thread, thawing: &Thawing, bytes: usize) -> u64;
     pub(crate) unsafe fn interpret();
     pub(crate) unsafe fn call_runtime();
     pub(crate) unsafe fn call_runtime_bare();

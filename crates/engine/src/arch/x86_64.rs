@@ -15,6 +15,7 @@ use tenure_runtime::{Method, Thread};
 
 use super::StubKind;
 use crate::compiled::transfer;
+use crate::continuation::Thawing;
 use crate::frame::Context;
 use crate::interpreter;
 
@@ -31,6 +32,9 @@ pub const CALL_BYTES: usize = 5;
 
 /// How much of an `Entry` frame lies below its frame pointer.
 pub(crate) const ENTRY_BYTES: i32 = 64;
+
+/// Where an `Entry` frame has the address of a [`Thawing`], or zero.
+pub(crate) const THAWING_OFFSET: i32 = -ENTRY_BYTES;
 
 const ANCHOR: usize = Context::OFFSET + offset_of!(Context, anchor);
 
@@ -154,9 +158,10 @@ pub(crate) unsafe extern "C" fn enter(
          mov rbp, rsp
          push {entry}
          push qword ptr [rsi + {anchor}]
-         .irp register, rbx, r12, r13, r14, r15, rax
+         .irp register, rbx, r12, r13, r14, r15
          push \\register
          .endr
+         push 0
          mov r15, rsi
          mov r10, rdx
          mov r11, [rdi]",
@@ -171,14 +176,15 @@ pub(crate) unsafe extern "C" fn enter(
 ///
 /// # Safety
 /// As for [`enter`], and both stacks have room for the frames.
-pub(crate) unsafe fn enter_thawed(thread: &mut Thread, frozen: &tenure_runtime::Frozen, bytes: usize) {
+pub(crate) unsafe fn enter_thawed(thread: &mut Thread, thawing: &Thawing, bytes: usize) -> u64 {
     // `enter` reads nothing of a method but its first word.
     let entry = thaw as *const ();
-    let arguments = [std::ptr::from_ref(frozen).expose_provenance() as u64, bytes as u64, 0, 0, 0];
+    let arguments = [std::ptr::from_ref(thawing).expose_provenance() as u64, bytes as u64, 0, 0, 0];
     // SAFETY: the caller's promise.
-    unsafe { enter((&raw const entry).cast(), thread, arguments.as_ptr(), 2) };
+    unsafe { enter((&raw const entry).cast(), thread, arguments.as_ptr(), 2) }
 }
 
+/// An activation starts its instruction over. Any other piece is returned to, with the pending exception or the context's result.
 #[unsafe(naked)]
 unsafe extern "C" fn thaw() {
     naked_asm!(
@@ -189,9 +195,20 @@ unsafe extern "C" fn thaw() {
          call {place}
          mov rbp, rax
          lea rsp, [rbp - 16]
+         cmp qword ptr [rbp - 8], {activation}
+         jne 2f
          mov rdi, r15
          call {proceed}
-         jmp {obey}",
+         jmp {obey}
+      2: cmp qword ptr [r15 + {exception}], 0
+         jne {unwind}
+         mov rax, [r15 + {result}]
+         leave
+         ret",
+        activation = const StubKind::Activation as usize,
+        exception = const offset_of!(Thread, exception),
+        result = const Context::OFFSET + offset_of!(Context, result),
+        unwind = sym unwind,
         place = sym crate::continuation::place,
         proceed = sym interpreter::proceed,
         obey = sym obey,

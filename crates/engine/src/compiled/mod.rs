@@ -302,7 +302,7 @@ impl CompiledFrame {
 
 /// Shows the code of each compiled frame of `thread`, which is the current one or is stopped.
 pub fn for_each_running(thread: &Thread, mut visit: impl FnMut(&'static Code)) {
-    let _ = crate::stack::walk(thread, |physical| {
+    let _ = crate::stack::walk(thread, crate::stack::Reach::Stacks, |physical| {
         if let crate::stack::Physical::Compiled(frame) = physical {
             visit(frame.code);
         }

@@ -133,8 +133,7 @@ enum Step {
 fn catch(thread: &mut Thread) -> Step {
     let context = Context::of(thread);
     if std::mem::take(&mut context.is_abandoned) {
-        let (entry, _, sentinel) = crate::stack::segment(context);
-        context.top = sentinel.caller();
+        let entry = crate::continuation::drop_frames(context);
         return Step::Ask(Request { verb: Request::ABANDON, operand: entry.0 as u64 });
     }
     loop {
