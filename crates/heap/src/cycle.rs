@@ -16,6 +16,7 @@ use std::io;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -72,8 +73,9 @@ pub struct Cycle {
     changed: Condvar,
     /// Present until the remark pause. Held by the background thread during a step, or by a pause.
     marking: Mutex<Option<Marking>>,
-    /// What mutators have remembered and handed over.
-    handed: Mutex<Vec<Vec<u32>>>,
+    /// The two ends of the queue of what mutators have remembered. Adding to it takes no lock.
+    inbox: Sender<Vec<u32>>,
+    handed: Mutex<Receiver<Vec<u32>>>,
     gang: Gang,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
@@ -81,11 +83,13 @@ pub struct Cycle {
 impl Cycle {
     pub fn new(config: &Config) -> Self {
         let gang = Gang::new("GC Marker", config.concurrent_threads, true);
+        let (inbox, handed) = mpsc::channel();
         Self {
             status: Mutex::default(),
             changed: Condvar::new(),
             marking: Mutex::new(None),
-            handed: Mutex::default(),
+            inbox,
+            handed: Mutex::new(handed),
             thread: Mutex::default(),
             gang,
         }
@@ -109,7 +113,7 @@ impl Cycle {
     pub fn hand_over(&self, remembered: &mut Vec<u32>) {
         if !remembered.is_empty() {
             let batch = std::mem::replace(remembered, Vec::with_capacity(remembered.capacity()));
-            self.handed.lock().push(batch);
+            self.inbox.send(batch).expect("the cycle holds both ends");
         }
     }
 
@@ -187,10 +191,7 @@ impl Cycle {
 
     /// Queues up to so many batches of what mutators have handed over, and says whether there were any.
     fn queue_handed(&self, marker: &mut Marker<'_>, most: usize) -> bool {
-        let mut handed = self.handed.lock();
-        let kept = handed.len().saturating_sub(most);
-        let batches = handed.split_off(kept);
-        drop(handed);
+        let batches: Vec<_> = self.handed.lock().try_iter().take(most).collect();
         batches.iter().flatten().for_each(|&narrow| marker.push(narrow));
         !batches.is_empty()
     }
@@ -198,7 +199,7 @@ impl Cycle {
     /// Gives up any cycle in progress, and says whether there was one.
     pub fn abandon(&self, world: &World<'_>) -> bool {
         let Some(plan) = world.core.plan.concurrent().filter(|_| self.current().is_some()) else { return false };
-        self.handed.lock().clear();
+        self.handed.lock().try_iter().for_each(drop);
         self.stop_marking(world);
         world.core.tables.bitmap.clear(plan.marked_extent());
         self.end();

@@ -12,6 +12,7 @@ use crate::event::Snapshot;
 use crate::os::{self, Mapping};
 use crate::pause::Participant;
 use crate::plan::{self, Plan};
+use crate::policy::paging;
 use crate::references::SoftClock;
 use crate::roots::RootTable;
 use crate::sampling::{Sample, Sampler};
@@ -199,6 +200,9 @@ impl Heap {
         let pager = Pager::new(memory.span(), config.huge_pages, config.pretouch);
         let mut side_tables = Vec::new();
         let tables = Tables::new(memory.span(), encoding, zone, &mut side_tables)?;
+        if paging::has_huge_tables(&config) {
+            tables.prefer_huge_cards(memory.span());
+        }
         let plan = plan::new(&config, &memory, tables, &mut side_tables)?;
         let roots = RootTable::default();
         let core = Arc::new(Core {

@@ -62,6 +62,7 @@ pub unsafe fn release(span: Span) {
 
 /// Says which size of page later faults in a mapping should bring.
 pub fn prefer_huge_pages(mapping: Span, huge: bool) {
+    let mapping = Span { start: mapping.start.align_down(PAGE), ..mapping };
     let advice = if huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
     // SAFETY: this changes no contents, and a kernel may decline it.
     unsafe { libc::madvise(mapping.start.as_ptr(), mapping.bytes(), advice) };
@@ -158,6 +159,33 @@ pub fn prefetch(address: Address) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// Copies `from` to `to`. If it `is_cold` and long, the copy bypasses the cache, which spares reading the target first.
+///
+/// # Safety
+/// Both are mapped, no other thread uses the target, and that does not start inside `from`.
+#[inline(always)]
+pub unsafe fn move_bytes(mut from: Span, mut to: Address, is_cold: bool) {
+    #[cfg(target_arch = "x86_64")]
+    if is_cold && from.bytes() >= 64 * crate::KB {
+        use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
+        let head = to.align_up(CACHE_LINE) - to;
+        // SAFETY: the caller's promise. The streamed lines are aligned, and are fenced before anything can read them.
+        unsafe {
+            to.as_ptr::<u8>().copy_from(from.start.as_ptr(), head);
+            (from.start, to) = (from.start + head, to + head);
+            while from.bytes() >= CACHE_LINE {
+                prefetch(from.start + 32 * CACHE_LINE);
+                let line = from.start.as_ptr::<[__m128i; 4]>().read_unaligned();
+                (0..4).for_each(|part| _mm_stream_si128(to.as_ptr::<__m128i>().add(part), line[part]));
+                (from.start, to) = (from.start + CACHE_LINE, to + CACHE_LINE);
+            }
+            _mm_sfence();
+        }
+    }
+    // SAFETY: the caller's promise.
+    unsafe { to.as_ptr::<u8>().copy_from(from.start.as_ptr(), from.bytes()) }
 }
 
 /// The same address, which the compiler cannot tell is the same.
@@ -283,11 +311,11 @@ pub fn specialised<S, R>(state: &mut S, encoding: Encoding, body: impl FnOnce(&m
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::is_x86_feature_detected as has;
-        #[target_feature(enable = "avx2,bmi1,bmi2")]
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
         fn recent<S, R>(state: &mut S, body: impl FnOnce(&mut S, Encoding) -> R) -> R {
             body(state, Encoding::FINEST)
         }
-        if encoding == Encoding::FINEST && has!("avx2") && has!("bmi1") && has!("bmi2") {
+        if encoding == Encoding::FINEST && has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") {
             // SAFETY: the processor has those features.
             return unsafe { recent(state, body) };
         }

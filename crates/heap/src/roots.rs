@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{Heap, Mutator, Obj, ObjRef, ShapeId};
 
@@ -30,6 +30,8 @@ const STRONG: u32 = u32::MAX;
 const WEAK: u32 = u32::MAX - 1;
 const BLOCK_BYTES: usize = 4096;
 const SLOTS: usize = 254;
+/// The owners' lists are spread over so many locks, since every marker reads them.
+const SHARDS: usize = 64;
 
 #[repr(C, align(4096))]
 pub(crate) struct Block {
@@ -38,7 +40,7 @@ pub(crate) struct Block {
     strengths: [AtomicU32; SLOTS],
     /// Where each owned slot stands in its owner's list.
     positions: [AtomicU32; SLOTS],
-    table: Arc<Mutex<Lists>>,
+    table: Arc<Ledger>,
     dirty: AtomicBool,
 }
 
@@ -184,10 +186,12 @@ impl RootSlot {
     /// # Safety
     /// No copy of the slot is used afterwards.
     pub unsafe fn free(self) {
-        let mut lists = self.block().table.lock();
+        let ledger = &self.block().table;
+        let mut lists = ledger.lists.lock();
         if let Strength::Owned(owner) = self.strength() {
             let position = self.block().positions[self.index()].load(Relaxed);
-            let siblings = lists.owned.get_mut(&owner).expect("an owned slot is in its owner's list");
+            let mut shard = ledger.shard(owner);
+            let siblings = shard.get_mut(&owner).expect("an owned slot is in its owner's list");
             siblings.swap_remove(position as usize);
             if let Some(moved) = siblings.get(position as usize) {
                 moved.block().positions[moved.index()].store(position, Relaxed);
@@ -247,7 +251,6 @@ impl std::fmt::Debug for Root {
 #[derive(Default)]
 struct Lists {
     free: Vec<RootSlot>,
-    owned: HashMap<ShapeId, Vec<RootSlot>>,
     /// During concurrent marking, what freed owned slots held: it belongs to the snapshot.
     orphans: Option<Vec<ObjRef>>,
 }
@@ -260,15 +263,36 @@ impl Lists {
     }
 }
 
+/// The slots of each owner.
+type Shard = HashMap<ShapeId, Vec<RootSlot>>;
+
+/// Which slots are free, and which are owned. `lists` is locked before a shard, if both are.
+struct Ledger {
+    lists: Mutex<Lists>,
+    shards: [Mutex<Shard>; SHARDS],
+}
+
+impl Default for Ledger {
+    fn default() -> Self {
+        Self { lists: Mutex::default(), shards: std::array::from_fn(|_| Mutex::default()) }
+    }
+}
+
+impl Ledger {
+    fn shard(&self, owner: ShapeId) -> MutexGuard<'_, Shard> {
+        self.shards[owner.index() % SHARDS].lock()
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct RootTable {
     blocks: Mutex<Vec<Box<Block>>>,
-    lists: Arc<Mutex<Lists>>,
+    ledger: Arc<Ledger>,
 }
 
 impl RootTable {
     pub fn allocate(&self, strength: Strength) -> RootSlot {
-        let mut lists = self.lists.lock();
+        let mut lists = self.ledger.lists.lock();
         let slot = loop {
             match lists.free.pop() {
                 Some(slot) => break slot,
@@ -281,7 +305,8 @@ impl RootTable {
             Strength::Strong => STRONG,
             Strength::Weak => WEAK,
             Strength::Owned(owner) => {
-                let siblings = lists.owned.entry(owner).or_default();
+                let mut shard = self.ledger.shard(owner);
+                let siblings = shard.entry(owner).or_default();
                 slot.block().positions[slot.index()].store(siblings.len() as u32, Relaxed);
                 siblings.push(slot);
                 owner.get()
@@ -296,7 +321,7 @@ impl RootTable {
             values: [const { AtomicUsize::new(0) }; SLOTS],
             strengths: [const { AtomicU32::new(FREE) }; SLOTS],
             positions: [const { AtomicU32::new(0) }; SLOTS],
-            table: Arc::clone(&self.lists),
+            table: Arc::clone(&self.ledger),
             dirty: AtomicBool::new(false),
         });
         std::ptr::from_ref(&*block).expose_provenance();
@@ -310,18 +335,18 @@ impl RootTable {
     }
 
     pub fn for_each_owned(&self, owner: ShapeId, visit: impl FnMut(ObjRef)) {
-        self.lists.lock().owned.get(&owner).into_iter().flatten().filter_map(|slot| slot.peek()).for_each(visit);
+        self.ledger.shard(owner).get(&owner).into_iter().flatten().filter_map(|slot| slot.peek()).for_each(visit);
     }
 
     pub fn free_owned(&self, owners: &[ShapeId]) {
-        let mut lists = self.lists.lock();
-        for owner in owners {
-            lists.owned.remove(owner).into_iter().flatten().for_each(|slot| lists.release(slot));
+        let mut lists = self.ledger.lists.lock();
+        for &owner in owners {
+            self.ledger.shard(owner).remove(&owner).into_iter().flatten().for_each(|slot| lists.release(slot));
         }
     }
 
     /// Starts or stops collecting orphans, and returns those collected so far.
     pub fn watch_orphans(&self, watch: bool) -> Vec<ObjRef> {
-        std::mem::replace(&mut self.lists.lock().orphans, watch.then(Vec::new)).unwrap_or_default()
+        std::mem::replace(&mut self.ledger.lists.lock().orphans, watch.then(Vec::new)).unwrap_or_default()
     }
 }

@@ -95,6 +95,11 @@ impl Space {
         self.end.fetch_max((self.reserved.start + bytes).min(self.reserved.end).0, Relaxed);
     }
 
+    /// Sets the capacity, which covers what is used, and keeps the pages beyond it.
+    pub fn limit_to(&self, bytes: usize) {
+        self.end.store((self.reserved.start + bytes).0, Relaxed);
+    }
+
     /// Sets the capacity, a whole number of pages that covers what is used, and gives the rest to the kernel.
     pub fn resize(&self, bytes: usize, memory: &Mapping) {
         let end = self.reserved.start + bytes;
@@ -102,7 +107,7 @@ impl Space {
         if end < self.committed().end {
             self.release_from(end, memory);
         }
-        self.end.store(end.0, Relaxed);
+        self.limit_to(bytes);
     }
 
     /// Gives the kernel the pages above the top. Only for a pause.

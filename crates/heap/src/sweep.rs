@@ -8,7 +8,7 @@ use crate::{Address, KB, Span};
 
 /// A smaller gap is not worth listing. It counts as used until a neighbour dies.
 const SMALLEST_CHUNK: usize = 32;
-/// Buffers come from chunks of at least this size while there are any, since each costs a turn at the lock.
+/// Buffers come from chunks of at least this size while there are any, so that promoted objects stay together.
 const ROOMY_CHUNK: usize = 2 * KB;
 /// How much one step of a sweep covers.
 const STEP: usize = 256 * KB;
@@ -92,6 +92,21 @@ impl FreeLists {
         let end = chunk.end.min(chunk.start + wanted);
         self.add(Span { start: end, end: chunk.end });
         Some(Span { start: chunk.start, end })
+    }
+
+    /// Moves chunks to `borrower` until that has `bytes`, a power of two, or these lists have none left.
+    pub fn lend(&mut self, borrower: &mut Self, bytes: usize) {
+        while borrower.listed < bytes
+            && let Some(span) = self.take(SMALLEST_CHUNK, bytes)
+        {
+            borrower.add(span);
+        }
+    }
+
+    /// Takes over the chunks of `other`, which has nothing to sweep.
+    pub fn merge(&mut self, other: Self) {
+        self.classes.iter_mut().zip(other.classes).for_each(|(mine, theirs)| mine.extend(theirs));
+        self.listed += other.listed;
     }
 
     fn find(&mut self, least: usize, wanted: usize) -> Option<Span> {

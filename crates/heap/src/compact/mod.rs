@@ -12,14 +12,18 @@ pub use layout::dense_prefix;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use crate::address::Slot;
 use crate::os::{self, Lookahead, popcount};
 use crate::pause::Record;
 use crate::tables::bitmap::{WORD, below};
+use crate::tables::layouts::{self, Form};
 use crate::tables::{Tables, zones};
-use crate::{Address, KB, ObjRef, RootVisitor, Span, World};
+use crate::{Address, KB, MB, ObjRef, RootVisitor, Span, World};
 
 /// About the most that a worker takes at a time. It should fit in the second-level cache.
 const CHUNK_BYTES: usize = 128 * KB;
+/// What lies this far below the objects that are moving has left the cache.
+const FAR: usize = 16 * MB;
 
 /// The moves of one compaction.
 pub struct Compaction {
@@ -45,6 +49,11 @@ impl Forwarder {
         self.tables.destinations.at(granule / WORD).load(Relaxed).wrapping_add(before as u32)
     }
 
+    #[inline(always)]
+    fn redirect(&self, slot: Slot) {
+        slot.store(self.forward(slot.load()));
+    }
+
     fn new_address(&self, object: Address) -> Address {
         let encoding = self.tables.encoding;
         encoding.address(self.forward(encoding.granule(object) as u32) as usize)
@@ -57,14 +66,17 @@ impl Forwarder {
         let start = self.new_address(chunk.start);
         let (mut end, mut lookahead) = (start, Lookahead::default());
         for run in tables.bitmap.runs(chunk, true) {
-            tables.walk(run, |object, layout, size| {
+            tables.walk(run, #[inline(always)] |object, layout, size| {
                 lookahead.pass(object.address());
-                layout.slots_from(object, self.first_moved, |slot| {
-                    let narrow = slot.load();
-                    if narrow >= self.first_moved {
-                        slot.store(self.forward(narrow));
-                    }
-                });
+                if layout.form == Form::ReferenceArray {
+                    layouts::slots_upward(layouts::elements(object), self.first_moved, |slot| self.redirect(slot));
+                } else {
+                    layout.slots(object, |slot| {
+                        if slot.load() >= self.first_moved {
+                            self.redirect(slot);
+                        }
+                    });
+                }
                 tables.starts.record(Span::at(end, size));
                 end += size;
             });
@@ -76,7 +88,7 @@ impl Forwarder {
         for run in self.tables.bitmap.runs(chunk, true) {
             if to != run.start {
                 // SAFETY: both ranges are in the heap, and whatever was live in the target has moved already.
-                unsafe { to.as_ptr::<u8>().copy_from(run.start.as_ptr(), run.bytes()) };
+                unsafe { os::move_bytes(run, to, run.start - to > FAR) };
             }
             to += run.bytes();
         }

@@ -11,12 +11,12 @@ pub enum Generation {
     Old,
 }
 
-/// Where a plan has room for copies.
-pub trait Destinations: Sync {
+/// Where a plan has room for the copies of one worker.
+pub trait Destinations: Send {
     /// From `least` to `wanted` bytes.
-    fn take(&self, generation: Generation, least: usize, wanted: usize) -> Option<Span>;
+    fn take(&mut self, generation: Generation, least: usize, wanted: usize) -> Option<Span>;
     /// Takes back the end of what [`Destinations::take`] gave, leaving the space walkable.
-    fn give_back(&self, generation: Generation, unused: Span);
+    fn give_back(&mut self, generation: Generation, unused: Span);
     /// The size of a worker's buffer.
     fn buffer_bytes(&self, generation: Generation) -> usize;
 }
@@ -37,20 +37,21 @@ impl Buffer {
     }
 
     /// Room for an object: from this buffer, a new one, or the destinations themselves if `alone` or it is large.
-    pub fn allocate(&mut self, destinations: &dyn Destinations, bytes: usize, alone: bool) -> Option<Span> {
+    pub fn allocate(&mut self, destinations: &mut dyn Destinations, bytes: usize, alone: bool) -> Option<Span> {
         if bytes > self.room.bytes() {
             if alone || bytes >= LARGE_OBJECT {
                 return self.take(destinations, bytes, bytes);
             }
             self.retire(destinations);
-            self.room = self.take(destinations, bytes, destinations.buffer_bytes(self.generation))?;
+            let wanted = destinations.buffer_bytes(self.generation);
+            self.room = self.take(destinations, bytes, wanted)?;
         }
         self.room.start += bytes;
         Some(Span::at(self.room.start - bytes, bytes))
     }
 
     /// Undoes the latest allocation.
-    pub fn undo(&mut self, destinations: &dyn Destinations, span: Span) {
+    pub fn undo(&mut self, destinations: &mut dyn Destinations, span: Span) {
         if span.end == self.room.start {
             self.room.start = span.start;
         } else {
@@ -64,7 +65,7 @@ impl Buffer {
     }
 
     /// Gives back what is left, and returns the bytes that were used in all.
-    pub fn retire(&mut self, destinations: &dyn Destinations) -> usize {
+    pub fn retire(&mut self, destinations: &mut dyn Destinations) -> usize {
         let unused = std::mem::take(&mut self.room);
         if !unused.is_empty() {
             self.give_back(destinations, unused);
@@ -72,7 +73,7 @@ impl Buffer {
         self.taken
     }
 
-    fn take(&mut self, destinations: &dyn Destinations, least: usize, wanted: usize) -> Option<Span> {
+    fn take(&mut self, destinations: &mut dyn Destinations, least: usize, wanted: usize) -> Option<Span> {
         let span = (least < self.refused).then(|| destinations.take(self.generation, least, wanted)).flatten();
         match span {
             Some(span) => self.taken += span.bytes(),
@@ -81,7 +82,7 @@ impl Buffer {
         span
     }
 
-    fn give_back(&mut self, destinations: &dyn Destinations, unused: Span) {
+    fn give_back(&mut self, destinations: &mut dyn Destinations, unused: Span) {
         self.taken -= unused.bytes();
         destinations.give_back(self.generation, unused);
     }

@@ -28,7 +28,6 @@ use crate::{Address, ObjRef, Span, World, header};
 
 /// One evacuation, as a plan orders it.
 pub struct Evacuation<'a> {
-    pub destinations: &'a dyn Destinations,
     /// The parts of the old generation that are not collected.
     pub old: &'a [Span],
     /// Whether promoted objects may land among those, which must then be scanned before anything is copied.
@@ -40,7 +39,6 @@ pub struct Evacuation<'a> {
     pub collects_old: bool,
     /// Objects of this age are promoted.
     pub threshold: u8,
-    pub workers: usize,
     pub geography: Geography,
 }
 
@@ -105,31 +103,36 @@ struct Shared<'a> {
     roots: Roots<'a>,
     cards: DirtyCards,
     soft: SoftPolicy,
+    is_alone: bool,
     /// Counted only to inject failures.
     promotions: AtomicUsize,
 }
 
 impl Evacuation<'_> {
-    pub fn run(&self, world: &World<'_>, record: &mut Record) -> Outcome {
+    /// Runs it with one worker for each of `destinations`.
+    pub fn run(&self, world: &World<'_>, destinations: &mut [impl Destinations], record: &mut Record) -> Outcome {
+        let destinations = destinations.iter_mut().map(|it| it as &mut dyn Destinations).collect();
         match self.geography {
-            Geography::Contiguous { .. } => self.run_with::<false>(world, record),
-            Geography::Regions { .. } => self.run_with::<true>(world, record),
+            Geography::Contiguous { .. } => self.run_with::<false>(world, destinations, record),
+            Geography::Regions { .. } => self.run_with::<true>(world, destinations, record),
         }
     }
 
-    fn run_with<const REGIONS: bool>(&self, world: &World<'_>, record: &mut Record) -> Outcome {
+    fn run_with<const REGIONS: bool>(&self, world: &World<'_>, destinations: Vec<&mut dyn Destinations>, record: &mut Record) -> Outcome {
         let core = world.core;
+        record.collection.workers = destinations.len();
         let shared = Shared {
             core,
             order: self,
             roots: if self.collects_old { world.roots() } else { world.roots_at_risk() },
-            cards: DirtyCards::take(core.tables, self.old),
+            cards: DirtyCards::take(core, self.old, destinations.len()),
+            is_alone: destinations.len() == 1,
             soft: core.soft_clock.lock().policy(),
             promotions: AtomicUsize::new(0),
         };
         record.step(core, "Find Dirty Cards");
 
-        let mut workers: Vec<_> = (0..self.workers).map(|_| Evacuator::<REGIONS>::new(&shared)).collect();
+        let mut workers: Vec<_> = destinations.into_iter().map(|it| Evacuator::<REGIONS>::new(&shared, it)).collect();
         let mut jobs = shared.roots.jobs().end;
         if self.promotes_into_holes {
             core.gang.for_each(&mut workers, shared.cards.batches(), Evacuator::scan_cards);
@@ -155,7 +158,6 @@ impl Evacuation<'_> {
         workers.into_iter().for_each(|worker| outcome.add(worker.finish()));
         outcome.stayed.sort_unstable();
         outcome.stayed.iter().for_each(|object| object.set_header(object.header() & !header::SELF_FORWARDED));
-        record.collection.workers = self.workers;
         record.collection.promoted = outcome.promoted;
         record.collection.promotion_failed = !outcome.stayed.is_empty();
         outcome

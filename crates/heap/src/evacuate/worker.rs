@@ -2,7 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::buffer::{Buffer, Generation};
+use super::buffer::{Buffer, Destinations, Generation};
+use super::cards::fetch_ahead;
 use super::{Geography, Outcome, Shared};
 use crate::address::Slot;
 use crate::os::{self, Lookahead};
@@ -22,6 +23,7 @@ pub struct Evacuator<'a, const REGIONS: bool> {
     stack: Stack,
     /// By generation.
     buffers: [Buffer; 2],
+    destinations: &'a mut dyn Destinations,
     threshold: u8,
     filter: Filter,
     discovered: Discovered,
@@ -92,15 +94,15 @@ fn claim<const SHARED: bool>(object: ObjRef, old: u64, new: u64) -> Result<u64, 
     Ok(old)
 }
 
-/// Copies `bytes`, and with `OVERSHOOT` perhaps up to a [`STEP`] more.
+/// Copies `bytes`, and perhaps up to a [`STEP`] more.
 #[inline(always)]
-fn copy<const OVERSHOOT: bool>(from: Address, to: Address, bytes: usize) {
-    // SAFETY: the target is this worker's own, with a step to spare if it overshoots, and the heap's mapping has as
+fn copy_small(from: Address, to: Address, bytes: usize) {
+    // SAFETY: the target is this worker's own, with a step to spare, and the heap's mapping has as
     // much slack. The only bytes of the source that another worker may write are ones that are not kept.
     let copy = |offset: usize, count: usize| unsafe {
         (to + offset).as_ptr::<u8>().copy_from_nonoverlapping((from + offset).as_ptr(), count);
     };
-    if OVERSHOOT && bytes <= 2 * STEP {
+    if bytes <= 2 * STEP {
         copy(0, STEP);
         if bytes > STEP {
             copy(STEP, STEP);
@@ -111,7 +113,7 @@ fn copy<const OVERSHOOT: bool>(from: Address, to: Address, bytes: usize) {
 }
 
 impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
-    pub(super) fn new(shared: &'a Shared<'a>) -> Self {
+    pub(super) fn new(shared: &'a Shared<'a>, destinations: &'a mut dyn Destinations) -> Self {
         let tables = shared.core.tables;
         let (lowest, remsets) = match shared.order.geography {
             Geography::Contiguous { young } => (young, None),
@@ -122,6 +124,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
             tables,
             stack: Stack::default(),
             buffers: [Generation::Young, Generation::Old].map(Buffer::new),
+            destinations,
             threshold: shared.order.threshold,
             filter: Filter { tables, lowest, remsets, sightings: Vec::new() },
             discovered: Discovered::default(),
@@ -132,7 +135,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     }
 
     pub fn finish(mut self) -> Outcome {
-        let [_, promoted] = self.buffers.each_mut().map(|buffer| buffer.retire(self.shared.order.destinations));
+        let [_, promoted] = self.buffers.each_mut().map(|buffer| buffer.retire(self.destinations));
         Outcome { promoted, sightings: self.filter.sightings, ..self.outcome }
     }
 
@@ -190,7 +193,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
         if to.end + STEP > room.end {
             return None;
         }
-        copy::<true>(from.address(), to.start, size);
+        copy_small(from.address(), to.start, size);
         let moved = tables.encoding.granule(to.start) as u32;
         claim::<SHARED>(from, header, header::forwarding(moved)).ok()?;
         room.start = to.end;
@@ -220,12 +223,15 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
         // Claiming first spares the loser of a race from copying a large array in vain.
         if let Err(rival) = claim::<true>(from, header, claimed) {
             if let Some((to, generation)) = room {
-                self.buffers[generation as usize].undo(self.shared.order.destinations, to);
+                self.buffers[generation as usize].undo(self.destinations, to);
             }
             return destination(narrow, rival);
         }
         if let Some((to, generation)) = room {
-            copy::<false>(from.address(), to.start, size);
+            // An array of references is about to be scanned, so only primitives bypass the cache.
+            let is_cold = layout.form == Form::PrimitiveArray;
+            // SAFETY: the room is this worker's own, and no worker reads the original again, apart from its header.
+            unsafe { os::move_bytes(Span::at(from.address(), size), to.start, is_cold) };
             let copy = self.adopt(&tables, to, header, generation);
             self.scan(copy, layout);
         } else {
@@ -236,10 +242,9 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     }
 
     fn find_room(&mut self, generation: Generation, size: usize) -> Option<(Span, Generation)> {
-        let destinations = self.shared.order.destinations;
         let [young, old] = &mut self.buffers;
         if generation == Generation::Young {
-            if let Some(room) = young.allocate(destinations, size, false) {
+            if let Some(room) = young.allocate(self.destinations, size, false) {
                 return Some((room, generation));
             }
             self.outcome.overflowed = true;
@@ -251,7 +256,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
         if every != 0 && (self.shared.promotions.fetch_add(1, Relaxed) + 1).is_multiple_of(every) {
             return None;
         }
-        Some((old.allocate(destinations, size, every != 0)?, Generation::Old))
+        Some((old.allocate(self.destinations, size, every != 0)?, Generation::Old))
     }
 
     /// Completes a copy that this worker has made and claimed.
@@ -341,9 +346,11 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     fn scan_runs(&mut self, tables: Tables, batch: usize) {
         let shared = self.shared;
         let may_be_dead = !shared.order.unreclaimed.is_empty();
-        for run in shared.cards.batch(tables, self.filter.remsets.filter(|_| REGIONS), batch) {
+        let runs = shared.cards.batch(batch);
+        for (index, &run) in runs.iter().enumerate() {
+            fetch_ahead(tables, runs, index);
             let (mut lookahead, is_long) = (Lookahead::default(), run.bytes() > 2 * cards::BYTES);
-            tables.walk(Span { start: tables.starts.before(run.start), end: run.end }, |object, layout, size| {
+            tables.walk(Span { start: tables.starts.before(run.start), end: run.end }, #[inline(always)] |object, layout, size| {
                 if is_long {
                     lookahead.pass(object.address());
                 }
@@ -419,9 +426,8 @@ impl<const REGIONS: bool> RootVisitor for Evacuator<'_, REGIONS> {
             self.has_root_at_risk |= flags & zones::AT_RISK != 0;
             return;
         }
-        let is_alone = self.shared.order.workers == 1;
         let (moved, is_young) =
-            if is_alone { self.forward::<false>(&tables, object) } else { self.forward::<true>(&tables, object) };
+            if self.shared.is_alone { self.forward::<false>(&tables, object) } else { self.forward::<true>(&tables, object) };
         *slot = tables.encoding.decode(moved);
         self.has_root_at_risk |= is_young;
     }

@@ -13,8 +13,14 @@ const CYCLES_TO_ADAPT: u32 = 2;
 /// A share of the time so small that a larger eden is not worth its memory.
 const NEGLIGIBLE_SHARE: f64 = 0.01;
 
-/// The share of the goal that pauses are planned to take.
+/// The share of the goal that pauses are planned to take, and the most that late pauses can take from that share.
 const AIM: f64 = 0.6;
+const MOST_CAUTION: f64 = 0.3;
+/// What a late pause adds to the caution, and the timely pauses that it takes to undo that.
+const CAUTION_STEP: f64 = 0.05;
+const TIMELY_PER_LATE: f64 = 300.0;
+/// The steps in which a young space of less than one region is sized.
+const PARTS_OF_REGION: usize = 8;
 
 /// The size of a region: about a 2048th of the heap, unless it is given.
 pub fn region_size(config: &Config) -> usize {
@@ -41,8 +47,10 @@ pub struct Sample {
     pub eden: usize,
     /// What was copied from eden.
     pub eden_survived: usize,
-    /// What was copied in all.
-    pub copied: usize,
+    /// What was copied to survivor regions.
+    pub survived: usize,
+    /// What was copied to old regions.
+    pub promoted: usize,
     /// What lay under dirty cards.
     pub scanned: usize,
     /// What the old generation has taken in from eden and in humongous objects since the pause before.
@@ -77,6 +85,18 @@ pub struct Yield {
     pub remembered: usize,
 }
 
+impl Yield {
+    /// Both together.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            regions: self.regions + other.regions,
+            live: self.live + other.live,
+            garbage: self.garbage + other.garbage,
+            remembered: self.remembered + other.remembered,
+        }
+    }
+}
+
 /// Learns what pauses cost.
 #[derive(Clone, Debug, Default)]
 pub struct Predictor {
@@ -91,6 +111,10 @@ pub struct Predictor {
     last_evacuation: Duration,
     /// The most that eden has held lately.
     latest_eden: usize,
+    /// What the latest evacuation left in survivor regions.
+    survived: usize,
+    /// What late pauses have taken from [`AIM`].
+    caution: f64,
     /// The start and end of each recent pause.
     recent: VecDeque<(Duration, Duration)>,
 }
@@ -114,10 +138,18 @@ pub fn young_bounds(census: Census, config: &Config) -> (usize, usize) {
     (least.unwrap_or(by_share(config.g1.min_young_percent)).min(most), most)
 }
 
+/// The most bytes that may stay young when an eden of so many bytes is evacuated.
+pub fn survivor_limit(eden: usize, census: Census, config: &Config) -> usize {
+    let bytes = (eden + census.survivor * census.region) / config.survivor_ratio;
+    bytes.next_multiple_of(if bytes < census.region { census.region / PARTS_OF_REGION } else { census.region })
+}
+
 impl Predictor {
     /// Learns from an evacuation pause.
-    pub fn add(&mut self, sample: Sample) {
-        let work = work(sample.copied as f64, sample.scanned as f64);
+    pub fn add(&mut self, sample: Sample, config: &Config) {
+        let step = if sample.pause > goals(config).0 { CAUTION_STEP } else { -CAUTION_STEP / TIMELY_PER_LATE };
+        (self.caution, self.survived) = ((self.caution + step).clamp(0.0, MOST_CAUTION), sample.survived);
+        let work = work((sample.survived + sample.promoted) as f64, sample.scanned as f64);
         // In a pause with little to do, the roots would pass for a high cost of copying.
         let is_telling = work >= (MB / 4) as f64;
         if is_telling {
@@ -153,9 +185,14 @@ impl Predictor {
         self.survival.predict(0.5).min(1.0)
     }
 
-    /// The bytes that are expected to survive of so many, without a margin.
-    pub fn survivors_of(&self, eden: usize) -> usize {
-        (eden as f64 * self.survival.mean()) as usize
+    /// The bytes in survivor regions.
+    fn survivors(&self, census: Census) -> usize {
+        self.survived.min(census.survivor * census.region)
+    }
+
+    /// The young bytes that are expected to be copied along with an eden of this size, without a margin.
+    pub fn copies(&self, eden: usize, census: Census) -> usize {
+        (eden as f64 * self.survival.mean()) as usize + self.survivors(census)
     }
 
     fn seconds(&self, copied: f64, scanned: f64) -> f64 {
@@ -177,14 +214,14 @@ impl Predictor {
     /// The length to plan a pause for. Predictions err, so it is short of the goal. But a goal that the fixed costs put
     /// out of reach is not worth pausing ever more often for.
     fn aim(&self, config: &Config) -> Duration {
-        goals(config).0.mul_f64(AIM).max(Duration::from_secs_f64(2.0 * self.overhead.mean()))
+        goals(config).0.mul_f64(AIM - self.caution).max(Duration::from_secs_f64(2.0 * self.overhead.mean()))
     }
 
-    /// The regions of eden before the next pause, which will also evacuate `old`. They take at most `limit` bytes.
-    pub fn eden_regions(&self, census: Census, old: Yield, limit: usize, config: &Config) -> (usize, Reason) {
+    /// The bytes of eden before the next pause, which will also evacuate `old`. They are about `limit` at most.
+    pub fn eden(&self, census: Census, old: Yield, limit: usize, config: &Config) -> (usize, Reason) {
         let Census { region, capacity, survivor, .. } = census;
         let (aim, (least, most)) = (self.aim(config), young_bounds(census, config));
-        let predict = |eden: usize| self.young_pause(eden * region, survivor * region) + self.old_pause(old);
+        let predict = |eden: usize| self.young_pause(eden, self.survivors(census)) + self.old_pause(old);
         let free = capacity.saturating_sub(census.old + survivor);
         let reserve = share(capacity, config.g1.reserve_percent);
         let fits = |eden: usize| {
@@ -196,9 +233,13 @@ impl Predictor {
         let is_worth_growing = self.pause.mean() > self.period.mean() * NEGLIGIBLE_SHARE;
         let latest = self.latest_eden.div_ceil(region);
         let most = most.min(if is_worth_growing { 2 * latest } else { latest });
-        let larger = (least + 1..=most).take_while(|&eden| fits(eden) && predict(eden) <= aim);
-        let eden = larger.last().unwrap_or(least).min(free).min(limit.div_ceil(region));
-        (eden, Reason::PauseGoal { predicted: predict(eden), goal: goals(config).0, eden: eden * region })
+        let larger = (least + 1..=most).take_while(|&eden| fits(eden) && predict(eden * region) <= aim);
+        let mut eden = larger.last().unwrap_or(least).min(free).min(limit.div_ceil(region)) * region;
+        let (has_floor, part) = (config.initial_young.is_some() || config.g1.min_young_percent > 0, region / PARTS_OF_REGION);
+        while !has_floor && (2 * part + 1..=region).contains(&eden) && predict(eden) > aim {
+            eden -= part;
+        }
+        (eden, Reason::PauseGoal { predicted: predict(eden), goal: goals(config).0, eden })
     }
 
     /// Why marking should start, if the old generation holds, or is about to hold, `used` bytes.
@@ -216,7 +257,7 @@ impl Predictor {
         (used > threshold).then_some(Reason::Occupancy { used, threshold })
     }
 
-    /// How many of the first `groups` the next pause takes. It must take `least` regions, and may have `spare` bytes.
+    /// How many of the first `groups` the next pause takes. It must take `least`, and may have `spare` bytes.
     pub fn groups_to_take(
         &self,
         groups: &[Yield],
@@ -227,11 +268,11 @@ impl Predictor {
         config: &Config,
     ) -> usize {
         let most = (census.capacity * config.g1.old_regions_percent).div_ceil(100);
-        let (mut regions, mut live, mut pause) = (0, 0, young);
-        let taken = groups.iter().take_while(|&&group| {
-            let (is_first, is_needed) = (regions == 0, regions < least);
-            (regions, live, pause) = (regions + group.regions, live + group.live, pause + self.old_pause(group));
-            is_first || live <= spare && (is_needed || regions <= most && pause <= self.aim(config))
+        let mut sum = Yield::default();
+        let taken = groups.iter().enumerate().take_while(|&(index, &group)| {
+            sum = sum.and(group);
+            let is_affordable = sum.regions <= most && young + self.old_pause(sum) <= self.aim(config);
+            index == 0 || sum.live <= spare && (index < least || is_affordable)
         });
         taken.count()
     }
@@ -271,6 +312,17 @@ pub fn choose_candidates(regions: &mut Vec<(usize, usize)>, census: Census, conf
     }
 }
 
+/// Cuts candidates and their live bytes into at most `count` groups that take about equally long to evacuate.
+pub fn equal_groups(candidates: &[(usize, usize)], region: usize, count: usize) -> impl Iterator<Item = &[(usize, usize)]> {
+    let cost = move |&(_, live): &(usize, usize)| live + region / 4;
+    let (each, mut before) = (candidates.iter().map(cost).sum::<usize>().div_ceil(count), 0);
+    candidates.chunk_by(move |one, _| {
+        let group = before / each;
+        before += cost(one);
+        before / each == group
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -285,24 +337,50 @@ mod tests {
         }
     }
 
+    /// Learns that evacuating 40 MB, of which a tenth survives, took this long.
+    fn learn(predictor: &mut Predictor, millis: u64, config: &Config) {
+        let (pause, eden, promoted) = (Duration::from_millis(millis), 40 * MB, 4 * MB);
+        let end = predictor.last_evacuation + pause;
+        let sample = Sample { end, pause, tracing: pause, eden, eden_survived: promoted, survived: 0, promoted, scanned: 0, tenured: 0, is_mixed: false };
+        predictor.add(sample, config);
+    }
+
+    fn eden(predictor: &Predictor, config: &Config) -> usize {
+        predictor.eden(CENSUS, Yield::default(), usize::MAX, config).0
+    }
+
     #[test]
     fn eden_is_as_large_as_the_goal_allows() {
-        let (mut predictor, pause) = (Predictor::default(), Duration::from_millis(10));
-        let (eden, copied) = (40 * MB, 4 * MB);
-        predictor.add(Sample {
-            end: pause,
-            pause,
-            tracing: pause,
-            eden,
-            eden_survived: copied,
-            copied,
-            scanned: 0,
-            tenured: 0,
-            is_mixed: false,
-        });
-        let eden = |goal| predictor.eden_regions(CENSUS, Yield::default(), usize::MAX, &config(goal)).0;
-        assert_eq!((eden(1), eden(1000)), (5, 60));
-        assert!((11..=12).contains(&eden(5)));
+        let mut predictor = Predictor::default();
+        learn(&mut predictor, 10, &config(200));
+        let megabytes = |goal| eden(&predictor, &config(goal)) / MB;
+        assert_eq!((megabytes(1), megabytes(1000)), (5, 60));
+        assert!((11..=12).contains(&megabytes(5)));
+    }
+
+    #[test]
+    fn without_a_floor_eden_shrinks_to_a_quarter_of_a_region() {
+        let (mut predictor, mut config) = (Predictor::default(), config(1));
+        config.g1.min_young_percent = 0;
+        learn(&mut predictor, 1000, &config);
+        assert_eq!(eden(&predictor, &config), MB / 4);
+    }
+
+    #[test]
+    fn late_pauses_lower_the_aim_until_many_have_been_timely() {
+        let (mut predictor, config) = (Predictor::default(), config(10));
+        let first = predictor.aim(&config);
+        learn(&mut predictor, 11, &config);
+        (0..100).for_each(|_| learn(&mut predictor, 5, &config));
+        assert!(predictor.aim(&config) < first);
+        (0..300).for_each(|_| learn(&mut predictor, 5, &config));
+        assert_eq!(predictor.aim(&config), first);
+    }
+
+    #[test]
+    fn emptier_regions_make_larger_groups() {
+        let candidates: Vec<_> = (0..10).map(|index| (index, if index < 8 { 0 } else { 3 * MB / 4 })).collect();
+        assert_eq!(equal_groups(&candidates, MB, 4).map(<[_]>::len).collect::<Vec<_>>(), [4, 4, 1, 1]);
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::Average;
-use crate::MB;
+use crate::{Config, MB};
 
 /// A program that touches no more than this gains nothing from huge pages.
 const MODEST: usize = 4 * MB;
@@ -70,6 +70,11 @@ impl FaultCosts {
             _ => Pages::Huge,
         }
     }
+}
+
+/// Whether the tables that young collections read at random get huge pages. They outgrow the TLB beside a heap this large.
+pub(crate) fn has_huge_tables(config: &Config) -> bool {
+    config.huge_pages && config.initial_heap > 1536 * MB
 }
 
 /// How much of the `expected` bytes of a young collection's copies should have pages while eden has `eden_left`. Paging

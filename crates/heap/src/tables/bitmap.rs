@@ -82,7 +82,8 @@ impl Bitmap {
     #[inline(always)]
     pub fn words(self, span: Span) -> impl Iterator<Item = (usize, u64)> {
         let (first, end) = (self.encoding.granule(span.start), self.encoding.granule(span.end));
-        (first / WORD..end.div_ceil(WORD)).map(move |index| {
+        // An empty span has no word, lest it bring a page into the table.
+        (first / WORD..if span.is_empty() { 0 } else { end.div_ceil(WORD) }).map(move |index| {
             let head = if index == first / WORD { !below(first) } else { u64::MAX };
             (index, if index == end / WORD { head & below(end) } else { head })
         })

@@ -13,6 +13,8 @@ use crate::{DescriptorFields, Encoding, ObjRef, ReferenceFields, ReferenceKind, 
 
 /// The greatest size of a plain instance, before alignment.
 pub const SMALL: usize = 256;
+/// The bytes of the slots that are tested at once.
+const GROUP: usize = 16 * REFERENCE_BYTES;
 
 /// The offsets of up to eight references, a byte each in units of references, to be read highest first.
 #[derive(Clone, Copy, Default)]
@@ -180,20 +182,11 @@ impl Layout {
 
     /// Calls `visit` with every slot, weak or strong, except perhaps those that hold null.
     #[inline(always)]
-    pub fn slots(&self, object: ObjRef, visit: impl FnMut(Slot)) {
-        self.slots_from(object, 1, visit);
-    }
-
-    /// The same, but it may leave out those that hold less than `least`.
-    #[inline(always)]
-    pub fn slots_from(&self, object: ObjRef, least: u32, mut visit: impl FnMut(Slot)) {
+    pub fn slots(&self, object: ObjRef, mut visit: impl FnMut(Slot)) {
         if self.form == Form::Plain {
             self.near.for_each(|offset| visit(object.slot(offset)));
         } else if self.form == Form::ReferenceArray {
-            // Memory streams in best upward.
-            for piece in elements(object).pieces(8 * os::CACHE_LINE) {
-                slots_at_least(piece, least, &mut visit);
-            }
+            slots_upward(elements(object), 1, visit);
         } else if self.form != Form::PrimitiveArray {
             if self.form == Form::Reference {
                 visit(self.referent(object));
@@ -215,21 +208,39 @@ pub fn slots(span: Span) -> impl DoubleEndedIterator<Item = Slot> {
     (0..span.bytes() / REFERENCE_BYTES).map(move |index| Slot(span.start + index * REFERENCE_BYTES))
 }
 
-/// Calls `visit`, highest first, with those slots of such a span that hold `least` or more. It tests sixteen at a time.
+/// A bit for each of the first sixteen slots of such a span that holds `least` or more.
 #[inline(always)]
-pub fn slots_at_least(span: Span, least: u32, mut visit: impl FnMut(Slot)) {
-    const GROUP: usize = 16 * REFERENCE_BYTES;
-    let (mut start, mut end) = (span.start + span.bytes().next_multiple_of(GROUP), span.end);
+fn group_at_least(span: Span, least: u32) -> u32 {
+    // SAFETY: slots are aligned, and the heap's mapping has slack beyond its last object.
+    let found = unsafe { os::sixteen_at_least(span.start, least) };
+    found & ((1 << (span.bytes().min(GROUP) / REFERENCE_BYTES)) - 1)
+}
+
+/// Calls `visit`, lowest first, with those slots of such a span that hold `least` or more.
+#[inline(always)]
+pub fn slots_upward(mut span: Span, least: u32, mut visit: impl FnMut(Slot)) {
+    while !span.is_empty() {
+        os::prefetch(span.start + 16 * GROUP);
+        let mut wanted = group_at_least(span, least);
+        while wanted != 0 {
+            visit(Slot(span.start + wanted.trailing_zeros() as usize * REFERENCE_BYTES));
+            wanted &= wanted - 1;
+        }
+        span.start += GROUP;
+    }
+}
+
+/// The same, highest first.
+#[inline(always)]
+pub fn slots_downward(span: Span, least: u32, mut visit: impl FnMut(Slot)) {
+    let mut start = span.start + span.bytes().next_multiple_of(GROUP);
     while start > span.start {
         start = start - GROUP;
-        // SAFETY: slots are aligned, and the heap's mapping has slack beyond its last object.
-        let found = unsafe { os::sixteen_at_least(start, least) };
-        let mut wanted = found & ((1 << ((end - start) / REFERENCE_BYTES)) - 1);
+        let mut wanted = group_at_least(Span { start, ..span }, least);
         while let Some(index) = wanted.checked_ilog2() {
             wanted ^= 1 << index;
             visit(Slot(start + index as usize * REFERENCE_BYTES));
         }
-        end = start;
     }
 }
 

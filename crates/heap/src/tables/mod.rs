@@ -33,8 +33,8 @@ impl<T> Copy for Table<T> {}
 
 impl<T> Table<T> {
     fn new(length: usize, owner: &mut Vec<Mapping>) -> io::Result<Self> {
-        // The slack lets a scan read a vector past the end.
-        let mapping = Mapping::anywhere((length * size_of::<T>() + 64).next_multiple_of(HUGE_PAGE))?;
+        // The slack lets a scan read past the end.
+        let mapping = Mapping::anywhere((length * size_of::<T>() + os::PAGE).next_multiple_of(HUGE_PAGE))?;
         let table = Self(mapping.span().start, PhantomData);
         owner.push(mapping);
         Ok(table)
@@ -100,9 +100,14 @@ impl Tables {
 
     /// Asks for huge pages for the tables that marking and compaction use.
     pub fn prefer_huge_marks(self, heap: Span) {
-        for table in self.marking_tables(heap) {
-            os::prefer_huge_pages(Span { start: table.start.align_down(os::PAGE), ..table }, true);
-        }
+        self.marking_tables(heap).into_iter().for_each(|table| os::prefer_huge_pages(table, true));
+    }
+
+    /// Does the same for the cards and the starts.
+    pub fn prefer_huge_cards(self, heap: Span) {
+        let cards = cards::index(heap.start)..cards::index(heap.end);
+        os::prefer_huge_pages(self.cards.0.span(cards.clone()), true);
+        os::prefer_huge_pages(self.starts.table.span(cards), true);
     }
 
     /// Gives the kernel the pages that marking and compaction have used for `span`. Neither is in progress.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::zones::{self, Zones};
 use super::{Table, cards, layouts};
 use crate::address::Slot;
-use crate::os::{CACHE_LINE, Mapping, popcount, prefetch};
+use crate::os::{self, Mapping, popcount};
 use crate::{Address, Span};
 
 /// The most groups that there can be at a time.
@@ -104,11 +104,8 @@ impl Remsets {
         }
     }
 
-    /// Starts fetching the words for the card of `place`.
-    #[inline(always)]
-    pub fn prefetch(&self, place: Address) {
-        let first = self.bits.address(self.position(place).0);
-        (0..self.groups * size_of::<u64>()).step_by(CACHE_LINE).for_each(|offset| prefetch(first + offset));
+    pub fn prefer_huge_pages(self) {
+        os::prefer_huge_pages(self.bits.span(0..self.groups * self.words_per_set), true);
     }
 
     pub fn covers(self, slot: Slot, target: u32) -> bool {

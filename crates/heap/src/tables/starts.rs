@@ -9,7 +9,7 @@ use crate::{Address, Encoding, Span};
 
 #[derive(Clone, Copy)]
 pub struct Starts {
-    table: Table<AtomicU32>,
+    pub(super) table: Table<AtomicU32>,
     pub(super) encoding: Encoding,
 }
 

@@ -122,7 +122,7 @@ impl Stack {
     #[inline(always)]
     pub fn push_slots(&mut self, slots: Span, least: u32, mut task: impl FnMut(Slot) -> Option<Task>) {
         let mut batch = self.batch(slots.bytes() / REFERENCE_BYTES);
-        layouts::slots_at_least(
+        layouts::slots_downward(
             slots,
             least,
             #[inline(always)]

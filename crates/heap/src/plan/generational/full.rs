@@ -43,6 +43,10 @@ impl Generational {
         mark::reset(core, &spans);
         record.step(core, "Reset");
 
+        if self.expected_promotion(core) > self.old.available() {
+            // The next collection will be a full one too, which copies nothing and needs the marking tables again.
+            self.forecast.iter().for_each(|bytes| bytes.store(0, Relaxed));
+        }
         let mut history = self.history.lock();
         history.sweeps = if compacts { 0 } else { earlier + 1 };
         let free_percent =

@@ -10,7 +10,10 @@ use crate::space::{Block, Space};
 use crate::sweep::FreeLists;
 use crate::tables::Tables;
 use crate::work::pager::Pager;
-use crate::{Address, Span};
+use crate::{Address, KB, Span};
+
+/// A larger object is placed from the shared lists, which can choose the tightest chunk. Copying it dwarfs the lock.
+const LARGEST_BORROWER: usize = 16 * KB;
 
 pub struct Old {
     /// Under CMS it is always full, of objects and free chunks.
@@ -27,6 +30,14 @@ pub struct Lists {
     pub free: FreeLists,
     /// What mutators have allocated during marking. The marker does not share the bitmap, so they are marked later.
     pub newborn: Vec<Span>,
+}
+
+/// The free chunks that one worker has to itself during a pause.
+pub struct Loan {
+    free: FreeLists,
+    /// The bytes that the worker has promoted into so far.
+    used: usize,
+    workers: usize,
 }
 
 impl Old {
@@ -111,16 +122,47 @@ impl Old {
         }
     }
 
+    /// An empty loan for one of so many workers, if they would otherwise contend for the free lists.
+    pub fn open_loan(&self, workers: usize) -> Option<Loan> {
+        (self.lists.is_some() && workers > 1).then(|| Loan { free: FreeLists::new(self.tables), used: 0, workers })
+    }
+
+    pub fn close_loan(&self, loan: Loan) {
+        if let Some(mut lists) = self.lists() {
+            lists.free.merge(loan.free);
+        }
+    }
+
+    /// Room from a loan. When that runs out it is renewed with as much as it has given, so the turns at the lock grow
+    /// only as the logarithm of what is promoted.
+    fn take_borrowed(&self, loan: &mut Loan, least: usize, wanted: usize) -> Option<Block> {
+        let span = loan.free.take(least, wanted).or_else(|| {
+            let mut lists = self.lists()?;
+            // Loans must not starve the other workers, or cut up the last large chunks.
+            let most = lists.free.bytes() / (8 * loan.workers);
+            lists.free.lend(&mut loan.free, Some(loan.used.min(most)).filter(|&bytes| bytes >= wanted)?.next_power_of_two() / 2);
+            loan.free.take(least, wanted)
+        });
+        let block = span.map(|span| Block { span, zeroed: false }).or_else(|| self.take(least, wanted, true))?;
+        loan.used += block.span.bytes();
+        Some(block)
+    }
+
     /// Room for a pause to promote into. During a cycle it counts as live.
-    pub fn take_for_promotion(&self, least: usize, wanted: usize) -> Option<Block> {
-        let block = self.take(least, wanted, true)?;
+    pub fn take_for_promotion(&self, loan: Option<&mut Loan>, least: usize, wanted: usize) -> Option<Block> {
+        let block = match loan.filter(|_| least <= LARGEST_BORROWER) {
+            Some(loan) => self.take_borrowed(loan, least, wanted),
+            None => self.take(least, wanted, true),
+        }?;
         self.tables.bitmap.mark_span(self.markable_part(block.span));
         Some(block)
     }
 
-    pub fn give_back(&self, unused: Span) {
-        if let Some(mut lists) = self.lists() {
-            self.tables.bitmap.unmark_span(self.markable_part(unused));
+    pub fn give_back(&self, loan: Option<&mut Loan>, unused: Span) {
+        self.tables.bitmap.unmark_span(self.markable_part(unused));
+        if let Some(loan) = loan {
+            loan.free.add(unused);
+        } else if let Some(mut lists) = self.lists() {
             lists.free.add(unused);
         } else if !self.space.give_back(unused) {
             self.tables.fill_old(unused);

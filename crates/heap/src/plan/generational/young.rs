@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::old::Loan;
 use super::{Generational, History, is_adaptive};
 use crate::evacuate::{self, Destinations, Evacuation, Generation, Geography, Outcome};
 use crate::event::{Kind, Snapshot, Tenuring};
@@ -22,14 +23,15 @@ struct Targets<'a> {
     plan: &'a Generational,
     core: &'a Core,
     workers: usize,
+    loan: Option<Loan>,
 }
 
 impl Destinations for Targets<'_> {
-    fn take(&self, generation: Generation, least: usize, wanted: usize) -> Option<Span> {
+    fn take(&mut self, generation: Generation, least: usize, wanted: usize) -> Option<Span> {
         let (plan, pager) = (self.plan, &self.core.pager);
         let (block, space) = match generation {
             Generation::Young => (plan.to().take(least, wanted)?, plan.to()),
-            Generation::Old => (plan.old.take_for_promotion(least, wanted)?, plan.old.space()),
+            Generation::Old => (plan.old.take_for_promotion(self.loan.as_mut(), least, wanted)?, plan.old.space()),
         };
         if self.workers == 1 && block.is_milestone() {
             let lead = PAGING_LEAD.min(block.span.end - space.reserved().start);
@@ -39,9 +41,9 @@ impl Destinations for Targets<'_> {
         Some(block.span)
     }
 
-    fn give_back(&self, generation: Generation, unused: Span) {
+    fn give_back(&mut self, generation: Generation, unused: Span) {
         if generation == Generation::Old {
-            self.plan.old.give_back(unused);
+            self.plan.old.give_back(self.loan.as_mut(), unused);
         } else if !self.plan.to().give_back(unused) {
             self.core.tables.fill(unused);
         }
@@ -105,16 +107,16 @@ impl Generational {
         collected.iter().for_each(|space| core.tables.zones.set(space.used(), zones::YOUNG | zones::COLLECTED));
         let unreclaimed = self.old.lists().map(|lists| lists.free.unswept()).unwrap_or_default();
         let evacuation = Evacuation {
-            destinations: &Targets { plan: self, core, workers },
             old: &[self.old.walkable()],
             promotes_into_holes: self.collectors.is_cms(),
             unreclaimed,
             collects_old: false,
             threshold,
-            workers,
             geography: Geography::Contiguous { young: self.eden.reserved().start },
         };
-        let outcome = evacuation.run(world, &mut record);
+        let mut targets: Vec<_> = (0..workers).map(|_| Targets { plan: self, core, workers, loan: self.old.open_loan(workers) }).collect();
+        let outcome = evacuation.run(world, &mut targets, &mut record);
+        targets.into_iter().filter_map(|it| it.loan).for_each(|loan| self.old.close_loan(loan));
         collected.iter().for_each(|space| core.tables.zones.set(space.used(), zones::YOUNG));
 
         let succeeded = outcome.stayed.is_empty();

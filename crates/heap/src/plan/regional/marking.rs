@@ -28,7 +28,7 @@ pub struct Group {
 #[derive(Default)]
 pub struct Candidates {
     groups: Vec<Group>,
-    /// The regions that each mixed collection must take. Zero until the remembered sets are complete.
+    /// The groups that each mixed collection must take. Zero until the remembered sets are complete.
     least: usize,
 }
 
@@ -42,26 +42,17 @@ impl Candidates {
     }
 
     pub fn reason(&self) -> Reason {
-        let (regions, bytes) =
-            self.groups.iter().fold((0, 0), |sum, it| (sum.0 + it.worth.regions, sum.1 + it.worth.garbage));
-        Reason::Reclaimable { regions, bytes }
+        let all = self.first(usize::MAX);
+        Reason::Reclaimable { regions: all.regions, bytes: all.garbage }
     }
 
     /// What the next pause will evacuate at least.
     pub fn least_for_one_pause(&self) -> Yield {
-        let mut sum = Yield::default();
-        for Group { worth, .. } in &self.groups {
-            if sum.regions < self.least {
-                let (regions, live) = (sum.regions + worth.regions, sum.live + worth.live);
-                sum = Yield {
-                    regions,
-                    live,
-                    garbage: sum.garbage + worth.garbage,
-                    remembered: sum.remembered + worth.remembered,
-                };
-            }
-        }
-        sum
+        self.first(self.least)
+    }
+
+    fn first(&self, groups: usize) -> Yield {
+        self.groups.iter().take(groups).fold(Yield::default(), |sum, group| sum.and(group.worth))
     }
 
     /// The groups for a pause whose young part takes `young`, and that has `spare` bytes for old objects.
@@ -136,7 +127,7 @@ impl Regional {
         let mut chosen: Vec<_> = old.filter(|&(index, _)| !self.regions.is_frontier(Role::Old, index)).collect();
         g1::choose_candidates(&mut chosen, self.census(), &core.config);
         let groups =
-            chosen.chunks(chosen.len().div_ceil(self.remsets.groups).max(1)).enumerate().map(|(id, members)| {
+            g1::equal_groups(&chosen, self.regions.size, self.remsets.groups).enumerate().map(|(id, members)| {
                 let regions: Vec<_> = members.iter().map(|&(index, _)| self.regions.space(index).used()).collect();
                 regions.iter().for_each(|&region| self.remsets.track(region, id));
                 let live = members.iter().map(|&(_, live)| live).sum();
@@ -245,8 +236,7 @@ impl Concurrent for Regional {
         let State { predictor, candidates, cycle_start, .. } = &mut *self.state.lock();
         let efficiency = |group: &Group| group.worth.garbage as f64 / predictor.old_pause(group.worth).as_secs_f64();
         candidates.groups.sort_by(|a, b| efficiency(b).total_cmp(&efficiency(a)));
-        let regions: usize = candidates.groups.iter().map(|group| group.worth.regions).sum();
-        candidates.least = regions.div_ceil(core.config.g1.mixed_count_target.max(1));
+        candidates.least = candidates.groups.len().div_ceil(core.config.g1.mixed_count_target.max(1));
         record.collection.decisions.push(candidates.reason());
         self.resize_by_free_ratio(core, record);
         predictor.add_cycle(core.now() - *cycle_start);

@@ -32,10 +32,10 @@ use crate::{Cause, Config, OutOfMemory, Span, Usage, World};
 pub struct Regional {
     regions: Regions,
     remsets: Remsets,
-    /// The eden regions at which the next collection runs, and the most survivor regions that it may fill.
+    /// The bytes of eden at which the next collection runs, and the most bytes of survivors that it may fill.
     eden_target: AtomicUsize,
     survivor_limit: AtomicUsize,
-    /// What the next evacuation is expected to copy to old regions.
+    /// What the next evacuation is expected to copy.
     forecast: AtomicUsize,
     /// The humongous bytes allocated since the last evacuation.
     born: AtomicUsize,
@@ -77,6 +77,9 @@ impl Regional {
                 cycle_start: Duration::ZERO,
             }),
         };
+        if paging::has_huge_tables(config) {
+            this.remsets.prefer_huge_pages();
+        }
         if config.pretouch {
             os::populate(Span::at(heap.start, this.census().capacity * size));
         }
@@ -94,11 +97,10 @@ impl Regional {
     fn size_young(&self, state: &State, config: &Config) -> Reason {
         let census = self.census();
         let old = state.candidates.least_for_one_pause();
-        let (eden, reason) = state.predictor.eden_regions(census, old, state.thrift.limit(), config);
-        let from_eden = state.predictor.survivors_of(eden * census.region);
-        let survivor_limit = (eden + census.survivor).div_ceil(config.survivor_ratio);
-        let promoted = (from_eden + census.survivor * census.region).saturating_sub(survivor_limit * census.region);
-        self.forecast.store(promoted + old.live, Relaxed);
+        let (eden, reason) = state.predictor.eden(census, old, state.thrift.limit(), config);
+        let survivor_limit = g1::survivor_limit(eden, census, config);
+        // Survivors and promoted objects each start a region, and eden may be filled faster than a page is faulted in.
+        self.forecast.store(state.predictor.copies(eden, census) + old.live + 3 * census.region, Relaxed);
         self.eden_target.store(eden, Relaxed);
         self.survivor_limit.store(survivor_limit, Relaxed);
         reason
@@ -109,7 +111,7 @@ impl Regional {
         let Census { region, capacity, survivor, old } = self.census();
         let (used, from) = ((survivor + old) * region, capacity * region);
         let wanted = generations::capacity_for(used, from, &core.config).max(core.config.initial_heap);
-        let eden = if record.collection.kind.is_full() { 0 } else { self.eden_target.load(Relaxed) * region };
+        let eden = if record.collection.kind.is_full() { 0 } else { self.eden_capacity() };
         let to = self.regions.set_capacity(wanted.max(from.min(used + 2 * eden)), &core.memory);
         record.collection.decisions.extend((to != from).then_some(Reason::FreeRatio { used, from, to }));
     }
@@ -154,7 +156,7 @@ impl Plan for Regional {
         let target = self.eden_target.load(Relaxed);
         let block = (least <= wanted).then(|| self.regions.take(Role::Eden, least, wanted, target, false))??;
         if block.span.start.0.is_multiple_of(self.regions.size) {
-            let left = target.saturating_sub(self.regions.ledger().count(Role::Eden)) * self.regions.size;
+            let left = target.saturating_sub(self.regions.ledger().count(Role::Eden) * self.regions.size);
             self.regions.prefault(
                 paging::due(self.forecast.load(Relaxed), left.saturating_sub(self.regions.size)),
                 &core.pager,
@@ -206,11 +208,11 @@ impl Plan for Regional {
     fn snapshot(&self) -> Snapshot {
         let (ledger, size) = (self.regions.ledger(), self.regions.size);
         let [eden, survivor, old] = [Role::Eden, Role::Survivor, Role::Old].map(|role| ledger.count(role));
-        let (humongous, eden_target) = (ledger.humongous(), self.eden_target.load(Relaxed));
+        let (humongous, eden_target) = (ledger.humongous(), self.eden_capacity().div_ceil(size));
         let eden_committed = eden_target.min(ledger.capacity - survivor - old - humongous).max(eden);
         let used = self.regions.used_by_pool(&ledger);
         let committed = [eden_committed, survivor, ledger.capacity - eden_committed - survivor];
-        let (reserved, survivor_limit) = (self.regions.heap, self.survivor_limit.load(Relaxed));
+        let (reserved, survivor_limit) = (self.regions.heap, self.survivor_limit.load(Relaxed).div_ceil(size));
         let max = [None, None, Some(reserved.bytes())];
         Snapshot {
             pools: std::array::from_fn(|pool| Usage {
@@ -242,7 +244,7 @@ impl Plan for Regional {
     }
 
     fn eden_capacity(&self) -> usize {
-        self.eden_target.load(Relaxed) * self.regions.size
+        self.eden_target.load(Relaxed)
     }
 
     fn concurrent(&self) -> Option<&dyn Concurrent> {

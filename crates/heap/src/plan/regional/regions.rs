@@ -155,6 +155,7 @@ impl Regions {
         let (before, span) = (std::mem::replace(&mut ledger.roles[index], role), self.spaces[index].reserved());
         ledger.counts[before as usize] -= 1;
         ledger.counts[role as usize] += 1;
+        self.spaces[index].limit_to(self.size);
         self.tables.zones.set(span, if role.is_young() { zones::YOUNG } else { 0 });
         if role == Role::Free {
             self.spaces[index].clear();
@@ -189,7 +190,7 @@ impl Regions {
         self.frontiers[role as usize].load(Relaxed) == index
     }
 
-    /// From `least` to `wanted` bytes for a role that may have `limit` regions.
+    /// From `least` to `wanted` bytes for a role that may have `limit` bytes of regions. Its last may be cut short.
     pub fn take(&self, role: Role, least: usize, wanted: usize, limit: usize, may_expand: bool) -> Option<Block> {
         let frontier = &self.frontiers[role as usize];
         loop {
@@ -199,7 +200,8 @@ impl Regions {
             }
             let mut ledger = self.ledger();
             if frontier.load(Relaxed) == index {
-                if ledger.count(role) >= limit || !ledger.admits(1, may_expand) {
+                let left = limit.saturating_sub(ledger.count(role) * self.size);
+                if left == 0 || !ledger.admits(1, may_expand) {
                     return None;
                 }
                 // What is young keeps out of the way of the regions that stay, and comes back to the same pages. If it
@@ -209,6 +211,7 @@ impl Regions {
                 let high = role.is_young().then(|| ledger.free.range(..ceiling).next_back()).flatten();
                 let next = *high.or(ledger.free.first())?;
                 self.assign(&mut ledger, next, role);
+                self.spaces[next].limit_to(left.max(least).min(self.size));
                 frontier.store(next, Release);
             }
         }
@@ -243,7 +246,7 @@ impl Regions {
         self.ledger().free.iter().for_each(|&index| self.spaces[index].release_unused(memory));
     }
 
-    /// Has pages made ready for the first `bytes` that an evacuation would promote.
+    /// Has pages made ready for the first `bytes` of free regions.
     pub fn prefault(&self, bytes: usize, pager: &Pager) {
         for (&index, done) in self.ledger().free.iter().zip((0..bytes).step_by(self.size)) {
             let space = &self.spaces[index];

@@ -18,6 +18,7 @@ use crate::{Cause, KB, ObjRef, Span, World};
 /// A humongous array with more references from old objects is left to marking, so that their cards can be clean.
 const MOST_SIGHTINGS: usize = 64;
 
+#[derive(Clone)]
 struct Targets<'a> {
     plan: &'a Regional,
     core: &'a Core,
@@ -25,7 +26,7 @@ struct Targets<'a> {
 }
 
 impl Destinations for Targets<'_> {
-    fn take(&self, generation: Generation, least: usize, wanted: usize) -> Option<Span> {
+    fn take(&mut self, generation: Generation, least: usize, wanted: usize) -> Option<Span> {
         let (role, limit) =
             if generation == Generation::Old { (Role::Old, usize::MAX) } else { (Role::Survivor, self.survivor_limit) };
         let block = self.plan.regions.take(role, least, wanted, limit, true)?;
@@ -33,7 +34,7 @@ impl Destinations for Targets<'_> {
         Some(block.span)
     }
 
-    fn give_back(&self, _: Generation, unused: Span) {
+    fn give_back(&mut self, _: Generation, unused: Span) {
         let regions = &self.plan.regions;
         if !regions.space(regions.index_at(unused.start)).give_back(unused) {
             self.core.tables.fill_old(unused);
@@ -68,20 +69,19 @@ impl Regional {
         let (old, watched) = self.survey_old(core);
         record.step(core, "Choose Collection Set");
 
-        let survivor_limit = survivors + self.survivor_limit.load(Relaxed);
+        let survivor_limit = survivors * self.regions.size + self.survivor_limit.load(Relaxed);
         let lowest = collected.iter().chain(&watched).map(|span| span.start).min().unwrap_or(self.regions.heap.end);
         let evacuation = Evacuation {
-            destinations: &Targets { plan: self, core, survivor_limit },
             old: &old,
             promotes_into_holes: false,
             unreclaimed: if core.cycle.has_marked() { self.regions.heap } else { Span::default() },
             collects_old: record.collection.kind == Kind::Mixed,
             threshold: generations::threshold_for(cause, state.threshold),
-            workers: core.gang.size(),
             geography: Geography::Regions { lowest, remsets: (!state.candidates.is_empty()).then_some(self.remsets) },
         };
         let before_tracing = record.elapsed(core);
-        let mut outcome = evacuation.run(world, &mut record);
+        let mut targets = vec![Targets { plan: self, core, survivor_limit }; core.gang.size()];
+        let mut outcome = evacuation.run(world, &mut targets, &mut record);
         let tracing = record.elapsed(core) - before_tracing;
 
         self.free_collected(core, &collected, &outcome.stayed);
@@ -205,11 +205,12 @@ impl Regional {
             tracing,
             eden,
             eden_survived: if collection.promotion_failed { eden } else { outcome.survived_eden().min(eden) },
-            copied: outcome.survived() + outcome.promoted,
+            survived: outcome.survived(),
+            promoted: outcome.promoted,
             scanned: outcome.scanned,
             tenured: tenured + self.born.swap(0, Relaxed),
             is_mixed: collection.kind == Kind::Mixed,
-        });
+        }, config);
         state.predictor.add_pause(collection.start, end, config);
         state.thrift.add_pause(end, end - collection.start, config);
         collection.promoted = tenured;
@@ -220,8 +221,7 @@ impl Regional {
             collection.decisions.push(reason);
         }
         collection.decisions.push(self.size_young(state, config));
-        let survivor_capacity = self.survivor_limit.load(Relaxed) * self.regions.size;
-        let tenuring = generations::tenuring(outcome.bytes_by_age, survivor_capacity, config);
+        let tenuring = generations::tenuring(outcome.bytes_by_age, self.survivor_limit.load(Relaxed), config);
         (state.threshold, collection.tenuring) = (tenuring.threshold, Some(tenuring));
     }
 }
