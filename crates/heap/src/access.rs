@@ -206,7 +206,7 @@ impl Mutator {
     #[inline]
     fn copy_references(&self, from: Address, to: Span) {
         // SAFETY: both ranges are within objects.
-        unsafe { crate::os::move_words(from.as_ptr(), to.start.as_ptr(), to.bytes() / REFERENCE_BYTES) };
+        unsafe { crate::cpu::move_words(from.as_ptr(), to.start.as_ptr(), to.bytes() / REFERENCE_BYTES) };
         if !self.buffer.get().contains(to.start) {
             self.tables.cards.dirty_span(to);
         }

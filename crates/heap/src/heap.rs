@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::cpu;
 use crate::cycle::Cycle;
 use crate::event::Snapshot;
-use crate::os::{self, Mapping};
+use crate::os::Mapping;
 use crate::pause::Participant;
 use crate::plan::{self, Plan};
 use crate::policy::paging;
@@ -144,7 +145,7 @@ impl Heap {
     /// - Of a header, and of a poll word, only the bits that belong to the runtime are changed.
     /// - Nothing goes on using the heap after a panic in a collection.
     pub unsafe fn new(config: Config, runtime: Arc<dyn Runtime>) -> Result<Arc<Self>, HeapError> {
-        if !os::processor_is_supported() {
+        if !cpu::is_supported() {
             return Err(HeapError::Processor);
         }
         Self::check(&config).map_err(HeapError::Settings)?;

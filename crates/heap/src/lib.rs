@@ -20,6 +20,7 @@ mod address;
 mod barrier;
 mod compact;
 mod config;
+mod cpu;
 mod cycle;
 mod evacuate;
 pub mod event;

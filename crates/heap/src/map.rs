@@ -3,6 +3,7 @@
 use crate::event::Layout;
 use crate::heap::Core;
 use crate::tables::layouts::Form;
+use crate::tables::zones;
 use crate::{Address, KB, Span};
 
 /// About how many cells a picture has.
@@ -37,6 +38,8 @@ pub struct Area {
     pub name: &'static str,
     /// Where it lies.
     pub span: Span,
+    /// Whether it is one of the regions that G1 chose to evacuate. Only at [`Moment::Before`].
+    pub is_chosen: bool,
     /// The bytes of each cell that objects take, live or dead.
     pub occupied: Vec<usize>,
     /// The bytes of each cell that are live. Empty except at [`Moment::Marked`].
@@ -88,8 +91,10 @@ impl Map {
         let survey = |(name, span): (&'static str, Span)| {
             let cells = span.bytes().div_ceil(cell_bytes);
             let live = vec![0; if moment == Moment::Marked { cells } else { 0 }];
-            let (mut area, mut gap_start) =
-                (Area { name, span, occupied: vec![0; cells], live, padding: 0, largest_gap: 0 }, span.start);
+            let (mut area, mut gap_start) = (
+                Area { name, span, is_chosen: false, occupied: vec![0; cells], live, padding: 0, largest_gap: 0 },
+                span.start,
+            );
             for &used in used.iter().filter(|used| span.contains(used.start)) {
                 core.tables.walk(used, |object, layout, size| {
                     if layout.form == Form::Filler {
@@ -108,6 +113,13 @@ impl Map {
             area
         };
         Map { moment, cell_bytes, areas: areas.into_iter().map(survey).collect() }
+    }
+
+    /// Marks the regions that the present pause evacuates.
+    pub(crate) fn mark_chosen(&mut self, core: &Core) {
+        for area in &mut self.areas {
+            area.is_chosen = core.tables.zones.flags_at(area.span.start) & zones::COLLECTED != 0;
+        }
     }
 }
 

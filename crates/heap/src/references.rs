@@ -7,8 +7,8 @@
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use crate::address::Slot;
+use crate::cpu::prefetch;
 use crate::heap::Core;
-use crate::os::prefetch;
 use crate::roots::Block;
 use crate::tables::layouts::Layout;
 use crate::tables::{Tables, zones};

@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::address::Slot;
-use crate::os::{self, Lookahead, popcount};
+use crate::cpu::{self, Lookahead, popcount};
 use crate::pause::Record;
 use crate::tables::bitmap::{WORD, below};
 use crate::tables::layouts::{self, Form};
@@ -66,20 +66,24 @@ impl Forwarder {
         let start = self.new_address(chunk.start);
         let (mut end, mut lookahead) = (start, Lookahead::default());
         for run in tables.bitmap.runs(chunk, true) {
-            tables.walk(run, #[inline(always)] |object, layout, size| {
-                lookahead.pass(object.address());
-                if layout.form == Form::ReferenceArray {
-                    layouts::slots_upward(layouts::elements(object), self.first_moved, |slot| self.redirect(slot));
-                } else {
-                    layout.slots(object, |slot| {
-                        if slot.load() >= self.first_moved {
-                            self.redirect(slot);
-                        }
-                    });
-                }
-                tables.starts.record(Span::at(end, size));
-                end += size;
-            });
+            tables.walk(
+                run,
+                #[inline(always)]
+                |object, layout, size| {
+                    lookahead.pass(object.address());
+                    if layout.form == Form::ReferenceArray {
+                        layouts::slots_upward(layouts::elements(object), self.first_moved, |slot| self.redirect(slot));
+                    } else {
+                        layout.slots(object, |slot| {
+                            if slot.load() >= self.first_moved {
+                                self.redirect(slot);
+                            }
+                        });
+                    }
+                    tables.starts.record(Span::at(end, size));
+                    end += size;
+                },
+            );
         }
         Span { start, end }
     }
@@ -88,7 +92,7 @@ impl Forwarder {
         for run in self.tables.bitmap.runs(chunk, true) {
             if to != run.start {
                 // SAFETY: both ranges are in the heap, and whatever was live in the target has moved already.
-                unsafe { os::move_bytes(run, to, run.start - to > FAR) };
+                unsafe { cpu::move_bytes(run, to, run.start - to > FAR) };
             }
             to += run.bytes();
         }
@@ -134,8 +138,12 @@ impl Compaction {
         let first = encoding.granule(source.start);
         let (mut next, mut skipped) = (encoding.granule(to), popcount(bitmap.word(first / WORD) & below(first)));
         for (index, mask) in bitmap.words(source) {
-            destinations.at(index).store((next - std::mem::take(&mut skipped)) as u32, Relaxed);
-            next += popcount(bitmap.word(index) & mask);
+            let live = bitmap.word(index) & mask;
+            // Long gaps then bring no pages into the table.
+            if live != 0 {
+                destinations.at(index).store((next - std::mem::take(&mut skipped)) as u32, Relaxed);
+                next += popcount(live);
+            }
         }
         let end = encoding.address(next);
         if self.first_moved.is_none() {
@@ -188,7 +196,7 @@ impl Compaction {
         let vacated: Vec<_> = chunks.iter().map(|_| AtomicBool::new(false)).collect();
         core.gang.for_each(&mut forwarders, chunks.len(), |forwarder, index| {
             let (chunk, earlier) = (chunks[index], &chunks[..index]);
-            let target = os::specialised(
+            let target = cpu::specialised(
                 forwarder,
                 self.tables.encoding,
                 #[inline(always)]

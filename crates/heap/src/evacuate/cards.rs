@@ -1,7 +1,7 @@
 //! The parts of the old generation that lay under dirty cards when a pause began.
 
+use crate::cpu::{CACHE_LINE, prefetch};
 use crate::heap::Core;
-use crate::os::{CACHE_LINE, prefetch};
 use crate::tables::{Tables, cards};
 use crate::{MB, Span};
 
@@ -45,7 +45,8 @@ impl DirtyCards {
     /// Cleans the cards of `old`, and keeps what they covered.
     pub fn take(core: &Core, old: &[Span], workers: usize) -> Self {
         let pieces: Vec<_> = old.iter().flat_map(|span| span.pieces(STRIPE)).collect();
-        let stripes: Vec<_> = pieces.chunk_by(|a, b| a.start.align_down(STRIPE) == b.start.align_down(STRIPE)).collect();
+        let stripes: Vec<_> =
+            pieces.chunk_by(|a, b| a.start.align_down(STRIPE) == b.start.align_down(STRIPE)).collect();
         let mut finds = vec![Finds::default(); workers];
         core.gang.for_each(&mut finds, stripes.len(), |finds, index| {
             stripes[index].iter().for_each(|&piece| core.tables.cards.take_dirty(piece, |run| finds.add(run)));

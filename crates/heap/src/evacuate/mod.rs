@@ -118,7 +118,12 @@ impl Evacuation<'_> {
         }
     }
 
-    fn run_with<const REGIONS: bool>(&self, world: &World<'_>, destinations: Vec<&mut dyn Destinations>, record: &mut Record) -> Outcome {
+    fn run_with<const REGIONS: bool>(
+        &self,
+        world: &World<'_>,
+        destinations: Vec<&mut dyn Destinations>,
+        record: &mut Record,
+    ) -> Outcome {
         let core = world.core;
         record.collection.workers = destinations.len();
         let shared = Shared {

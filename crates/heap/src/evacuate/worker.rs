@@ -6,7 +6,7 @@ use super::buffer::{Buffer, Destinations, Generation};
 use super::cards::fetch_ahead;
 use super::{Geography, Outcome, Shared};
 use crate::address::Slot;
-use crate::os::{self, Lookahead};
+use crate::cpu::{self, Lookahead};
 use crate::references::{Discovered, Reach};
 use crate::tables::layouts::{self, Form, Layout};
 use crate::tables::remsets::Remsets;
@@ -231,7 +231,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
             // An array of references is about to be scanned, so only primitives bypass the cache.
             let is_cold = layout.form == Form::PrimitiveArray;
             // SAFETY: the room is this worker's own, and no worker reads the original again, apart from its header.
-            unsafe { os::move_bytes(Span::at(from.address(), size), to.start, is_cold) };
+            unsafe { cpu::move_bytes(Span::at(from.address(), size), to.start, is_cold) };
             let copy = self.adopt(&tables, to, header, generation);
             self.scan(copy, layout);
         } else {
@@ -334,7 +334,7 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
     #[inline(never)]
     pub fn scan_cards(&mut self, batch: usize) {
         let encoding = self.tables.encoding;
-        os::specialised(
+        cpu::specialised(
             self,
             encoding,
             #[inline(always)]
@@ -350,29 +350,34 @@ impl<'a, const REGIONS: bool> Evacuator<'a, REGIONS> {
         for (index, &run) in runs.iter().enumerate() {
             fetch_ahead(tables, runs, index);
             let (mut lookahead, is_long) = (Lookahead::default(), run.bytes() > 2 * cards::BYTES);
-            tables.walk(Span { start: tables.starts.before(run.start), end: run.end }, #[inline(always)] |object, layout, size| {
-                if is_long {
-                    lookahead.pass(object.address());
-                }
-                if may_be_dead
-                    && shared.order.unreclaimed.contains(object.address())
-                    && tables.is_unmarked(tables.encoding.encode(Some(object)))
-                {
-                    return;
-                }
-                if layout.form == Form::Plain && object.address() >= run.start && object.address() + size <= run.end {
-                    self.scan_plain(&tables, object, object, layout);
-                } else if layout.form == Form::ReferenceArray {
-                    self.follow_elements(layouts::elements(object).within(run));
-                } else if layout.form != Form::PrimitiveArray {
-                    // No slot may be queued twice, and the rest of this object may be in another run.
-                    layout.slots(object, |slot| {
-                        if run.contains(slot.0) {
-                            self.follow(slot);
-                        }
-                    });
-                }
-            });
+            tables.walk(
+                Span { start: tables.starts.before(run.start), end: run.end },
+                #[inline(always)]
+                |object, layout, size| {
+                    if is_long {
+                        lookahead.pass(object.address());
+                    }
+                    if may_be_dead
+                        && shared.order.unreclaimed.contains(object.address())
+                        && tables.is_unmarked(tables.encoding.encode(Some(object)))
+                    {
+                        return;
+                    }
+                    if layout.form == Form::Plain && object.address() >= run.start && object.address() + size <= run.end
+                    {
+                        self.scan_plain(&tables, object, object, layout);
+                    } else if layout.form == Form::ReferenceArray {
+                        self.follow_elements(layouts::elements(object).within(run));
+                    } else if layout.form != Form::PrimitiveArray {
+                        // No slot may be queued twice, and the rest of this object may be in another run.
+                        layout.slots(object, |slot| {
+                            if run.contains(slot.0) {
+                                self.follow(slot);
+                            }
+                        });
+                    }
+                },
+            );
         }
     }
 }
@@ -426,8 +431,11 @@ impl<const REGIONS: bool> RootVisitor for Evacuator<'_, REGIONS> {
             self.has_root_at_risk |= flags & zones::AT_RISK != 0;
             return;
         }
-        let (moved, is_young) =
-            if self.shared.is_alone { self.forward::<false>(&tables, object) } else { self.forward::<true>(&tables, object) };
+        let (moved, is_young) = if self.shared.is_alone {
+            self.forward::<false>(&tables, object)
+        } else {
+            self.forward::<true>(&tables, object)
+        };
         *slot = tables.encoding.decode(moved);
         self.has_root_at_risk |= is_young;
     }

@@ -232,10 +232,11 @@ impl Predictor {
         // Eden grows by steps, since survival is learnt from the sizes tried, and only while that saves much time.
         let is_worth_growing = self.pause.mean() > self.period.mean() * NEGLIGIBLE_SHARE;
         let latest = self.latest_eden.div_ceil(region);
-        let most = most.min(if is_worth_growing { 2 * latest } else { latest });
+        let most = most.min(if is_worth_growing { latest + latest.div_ceil(2) } else { latest });
         let larger = (least + 1..=most).take_while(|&eden| fits(eden) && predict(eden * region) <= aim);
         let mut eden = larger.last().unwrap_or(least).min(free).min(limit.div_ceil(region)) * region;
-        let (has_floor, part) = (config.initial_young.is_some() || config.g1.min_young_percent > 0, region / PARTS_OF_REGION);
+        let (has_floor, part) =
+            (config.initial_young.is_some() || config.g1.min_young_percent > 0, region / PARTS_OF_REGION);
         while !has_floor && (2 * part + 1..=region).contains(&eden) && predict(eden) > aim {
             eden -= part;
         }
@@ -313,7 +314,11 @@ pub fn choose_candidates(regions: &mut Vec<(usize, usize)>, census: Census, conf
 }
 
 /// Cuts candidates and their live bytes into at most `count` groups that take about equally long to evacuate.
-pub fn equal_groups(candidates: &[(usize, usize)], region: usize, count: usize) -> impl Iterator<Item = &[(usize, usize)]> {
+pub fn equal_groups(
+    candidates: &[(usize, usize)],
+    region: usize,
+    count: usize,
+) -> impl Iterator<Item = &[(usize, usize)]> {
     let cost = move |&(_, live): &(usize, usize)| live + region / 4;
     let (each, mut before) = (candidates.iter().map(cost).sum::<usize>().div_ceil(count), 0);
     candidates.chunk_by(move |one, _| {
@@ -341,7 +346,18 @@ mod tests {
     fn learn(predictor: &mut Predictor, millis: u64, config: &Config) {
         let (pause, eden, promoted) = (Duration::from_millis(millis), 40 * MB, 4 * MB);
         let end = predictor.last_evacuation + pause;
-        let sample = Sample { end, pause, tracing: pause, eden, eden_survived: promoted, survived: 0, promoted, scanned: 0, tenured: 0, is_mixed: false };
+        let sample = Sample {
+            end,
+            pause,
+            tracing: pause,
+            eden,
+            eden_survived: promoted,
+            survived: 0,
+            promoted,
+            scanned: 0,
+            tenured: 0,
+            is_mixed: false,
+        };
         predictor.add(sample, config);
     }
 

@@ -13,8 +13,10 @@ const MODEST: usize = 4 * MB;
 /// What a huge page is taken to save in TLB misses, in seconds for each byte.
 const WORTH: f64 = 0.6e-3 / MB as f64;
 /// The faults measured between two trials of the other size, at first and at most.
-const FIRST_PATIENCE: u32 = 8;
+const FIRST_PATIENCE: u32 = 16;
 const MOST_PATIENCE: u32 = 128;
+/// The share of a dear huge page's cost that is still expected after a cheap one.
+const MEMORY: f64 = 0.7;
 
 /// A size of page.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,7 +30,7 @@ pub(crate) enum Pages {
 #[derive(Debug, Default)]
 pub(crate) struct FaultCosts {
     touched: usize,
-    /// Only the latest counts, since cheap and dear ones come in long runs.
+    /// A dear one counts at once and is forgotten by steps, since a lone cheap one is often followed by more dear ones.
     huge: Option<f64>,
     small: Average,
     /// The faults measured since the dearer size was last tried, and how many trials it has failed running.
@@ -44,23 +46,34 @@ impl FaultCosts {
 
     /// Notes what it took to fault in `bytes`.
     pub fn add_faults(&mut self, pages: Pages, bytes: usize, took: Duration) {
-        let (before, cost) = (self.cheaper(), took.as_secs_f64() / bytes as f64);
+        let (is_trial, cost) = (pages != self.cheaper(), took.as_secs_f64() / bytes as f64);
         match pages {
-            Pages::Huge => self.huge = Some(cost),
+            Pages::Huge => self.huge = Some(cost.max(self.huge.unwrap_or(0.0) * MEMORY)),
             Pages::Small => self.small.add(cost),
         }
-        (self.since_trial, self.failed_trials) = match self.cheaper() {
-            now if now != before => (0, 0),
-            now if now != pages => (0, self.failed_trials + 1),
-            _ => (self.since_trial + 1, self.failed_trials),
-        };
+        if pages == self.cheaper() {
+            self.since_trial = if is_trial { 0 } else { self.since_trial.saturating_add(1) };
+        } else if pages == Pages::Small || self.is_dear(cost) {
+            // A size that has lasted has earned an early trial. Otherwise the wait doubles.
+            let has_lasted = !is_trial && self.since_trial >= FIRST_PATIENCE;
+            (self.since_trial, self.failed_trials) = (0, if has_lasted { 0 } else { self.failed_trials + 1 });
+        }
     }
 
-    fn cheaper(&self) -> Pages {
-        if self.huge.is_some_and(|huge| huge > self.small.mean() + WORTH) { Pages::Small } else { Pages::Huge }
+    fn is_dear(&self, huge: f64) -> bool {
+        huge > self.small.mean() + WORTH
     }
 
-    /// The size for the next faults.
+    /// The size for faults that are not timed.
+    pub fn cheaper(&self) -> Pages {
+        if self.touched <= MODEST || self.huge.is_some_and(|huge| self.is_dear(huge)) {
+            Pages::Small
+        } else {
+            Pages::Huge
+        }
+    }
+
+    /// The size for the next faults that are timed.
     pub fn choice(&self) -> Pages {
         let is_trial_due = self.since_trial >= (FIRST_PATIENCE << self.failed_trials.min(8)).min(MOST_PATIENCE);
         match self.cheaper() {
@@ -105,6 +118,19 @@ mod tests {
         assert_eq!(costs.choice(), Pages::Small);
         costs.add_demand(MB);
         assert_eq!(costs.choice(), Pages::Huge);
+    }
+
+    #[test]
+    fn a_cheap_huge_page_among_dear_ones_does_not_bring_many_more() {
+        let (mut costs, mut huge) = (FaultCosts::default(), [50, 1900, 1900].into_iter().cycle());
+        let choices = (0..1000).map(|_| {
+            costs.add_demand(MB);
+            let pages = costs.choice();
+            let micros = if pages == Pages::Huge { huge.next().unwrap() } else { 400 };
+            costs.add_faults(pages, MB, Duration::from_micros(micros));
+            pages
+        });
+        assert!(choices.filter(|&pages| pages == Pages::Huge).count() <= 20);
     }
 
     #[test]

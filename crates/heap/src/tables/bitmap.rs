@@ -5,7 +5,8 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Table;
-use crate::os::popcount;
+use crate::cpu::popcount;
+use crate::os::PAGE;
 use crate::{Address, Encoding, Span};
 
 /// The granules that one word describes.
@@ -101,10 +102,14 @@ impl Bitmap {
         }
     }
 
-    /// Clears every word that describes any of `span`.
+    /// Clears every word that describes any of `span`. A page of them that is clear already is not written.
     pub fn clear(self, span: Span) {
-        let (first, end) = (self.encoding.granule(span.start), self.encoding.granule(span.end));
-        self.table.set_bytes(first / WORD..end.div_ceil(WORD), 0);
+        for piece in span.pieces((PAGE * u8::BITS as usize) << self.encoding.shift) {
+            let words = self.encoding.granule(piece.start) / WORD..self.encoding.granule(piece.end).div_ceil(WORD);
+            if words.clone().any(|index| self.word(index) != 0) {
+                self.table.set_bytes(words, 0);
+            }
+        }
     }
 
     pub fn marked_bytes(self, span: Span) -> usize {

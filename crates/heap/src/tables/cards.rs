@@ -63,7 +63,8 @@ impl Cards {
     #[inline(always)]
     pub fn take_dirty(self, span: Span, mut visit: impl FnMut(Span)) {
         let cards = covering(span);
-        for stretch in cards.clone().step_by(STRETCH).filter(|&first| !are_clean(&self.words::<{ STRETCH / 8 }>(first))) {
+        for stretch in cards.clone().step_by(STRETCH).filter(|&first| !are_clean(&self.words::<{ STRETCH / 8 }>(first)))
+        {
             for first in (stretch..cards.end.min(stretch + STRETCH)).step_by(64) {
                 let count = (cards.end - first).min(64);
                 let mut dirty = self.dirty_bits(first) & (u64::MAX >> (64 - count));

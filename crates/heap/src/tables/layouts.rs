@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::Table;
 use crate::address::Slot;
 use crate::header::{self, ARRAY_DATA_OFFSET, REFERENCE_BYTES};
-use crate::{DescriptorFields, Encoding, ObjRef, ReferenceFields, ReferenceKind, Shape, ShapeId, Span, os};
+use crate::{DescriptorFields, Encoding, ObjRef, ReferenceFields, ReferenceKind, Shape, ShapeId, Span, cpu};
 
 /// The greatest size of a plain instance, before alignment.
 pub const SMALL: usize = 256;
@@ -212,7 +212,7 @@ pub fn slots(span: Span) -> impl DoubleEndedIterator<Item = Slot> {
 #[inline(always)]
 fn group_at_least(span: Span, least: u32) -> u32 {
     // SAFETY: slots are aligned, and the heap's mapping has slack beyond its last object.
-    let found = unsafe { os::sixteen_at_least(span.start, least) };
+    let found = unsafe { cpu::sixteen_at_least(span.start, least) };
     found & ((1 << (span.bytes().min(GROUP) / REFERENCE_BYTES)) - 1)
 }
 
@@ -220,7 +220,7 @@ fn group_at_least(span: Span, least: u32) -> u32 {
 #[inline(always)]
 pub fn slots_upward(mut span: Span, least: u32, mut visit: impl FnMut(Slot)) {
     while !span.is_empty() {
-        os::prefetch(span.start + 16 * GROUP);
+        cpu::prefetch(span.start + 16 * GROUP);
         let mut wanted = group_at_least(span, least);
         while wanted != 0 {
             visit(Slot(span.start + wanted.trailing_zeros() as usize * REFERENCE_BYTES));

@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::zones::{self, Zones};
 use super::{Table, cards, layouts};
 use crate::address::Slot;
-use crate::os::{self, Mapping, popcount};
+use crate::cpu::popcount;
+use crate::os::{self, Mapping};
 use crate::{Address, Span};
 
 /// The most groups that there can be at a time.

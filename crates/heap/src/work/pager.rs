@@ -13,10 +13,12 @@ use parking_lot::Mutex;
 use crate::os::{self, HUGE_PAGE, PAGE};
 use crate::policy::paging::{FaultCosts, Pages};
 use crate::space::Block;
-use crate::{MB, Span};
+use crate::{Address, MB, Span};
 
 /// The small pages whose faults are timed together.
 const PROBE_PAGES: usize = 16;
+/// The most probes in one block. The rest of a huge array may never be touched.
+const MOST_PROBES: usize = 8;
 /// A heap that has taken no new pages for this long asks for huge ones, so that the kernel merges those it has.
 const SETTLED: Duration = Duration::from_secs(5);
 
@@ -39,24 +41,28 @@ impl Adviser {
         }
     }
 
-    /// `fresh` is about to be touched, and starts at a multiple of a megabyte.
+    /// `fresh` is about to be touched. Times a fault at the start of each of its first megabytes, so that a huge page
+    /// is seldom taken without being timed.
     fn probe(&self, fresh: Span) {
-        // If another thread is at it, its measurement will do.
-        let Some(state) = &mut self.state.try_lock() else { return };
-        state.last_demand = Instant::now();
-        state.costs.add_demand(fresh.bytes().max(MB));
-        let choice = state.costs.choice();
-        self.advise(state, choice);
-        let (faults, start) = (os::thread_faults(), os::thread_time());
-        os::populate(Span::at(fresh.start, PROBE_PAGES * PAGE));
-        let took = os::thread_time() - start;
-        match (os::thread_faults() - faults, choice) {
-            (1, Pages::Huge) => state.costs.add_faults(Pages::Huge, HUGE_PAGE, took),
-            (PROBE_PAGES, Pages::Small) => state.costs.add_faults(Pages::Small, PROBE_PAGES * PAGE, took),
-            _ => return,
+        let starts = (fresh.start.align_up(MB).0..fresh.end.0).step_by(MB).map(Address);
+        for start in starts.take(MOST_PROBES) {
+            // If another thread is at it, its measurement will do.
+            let Some(state) = &mut self.state.try_lock() else { return };
+            state.last_demand = Instant::now();
+            state.costs.add_demand(MB);
+            let choice = state.costs.choice();
+            self.advise(state, choice);
+            let (faults, before) = (os::thread_faults(), os::thread_time());
+            os::populate(Span::at(start, PROBE_PAGES * PAGE));
+            let took = os::thread_time() - before;
+            match (os::thread_faults() - faults, choice) {
+                (1, Pages::Huge) => state.costs.add_faults(Pages::Huge, HUGE_PAGE, took),
+                (PROBE_PAGES, Pages::Small) => state.costs.add_faults(Pages::Small, PROBE_PAGES * PAGE, took),
+                _ => {}
+            }
+            let cheaper = state.costs.cheaper();
+            self.advise(state, cheaper);
         }
-        let choice = state.costs.choice();
-        self.advise(state, choice);
     }
 }
 
@@ -80,9 +86,14 @@ impl Pager {
 
     /// Called by a thread that has been handed `block`, before it writes to it.
     pub fn expect(&self, block: &Block) {
-        let fresh = Span { start: block.span.start.align_up(MB), end: block.span.end };
-        if let Some(adviser) = self.adviser.as_ref().filter(|_| block.zeroed && !fresh.is_empty()) {
-            adviser.probe(fresh);
+        self.adviser.iter().filter(|_| block.zeroed).for_each(|adviser| adviser.probe(block.span));
+    }
+
+    /// The same in a pause, for a block that is about to be filled.
+    pub fn expect_copies(&self, block: &Block) {
+        self.expect(block);
+        if block.zeroed {
+            os::populate_at_once(block.span);
         }
     }
 
@@ -107,7 +118,7 @@ impl Pager {
 fn start(adviser: Option<Arc<Adviser>>) -> Option<(Sender<Span>, JoinHandle<()>)> {
     let (sender, requests) = mpsc::channel::<Span>();
     let populate = move |piece: Span| {
-        adviser.iter().filter(|_| piece.start.0.is_multiple_of(MB)).for_each(|adviser| adviser.probe(piece));
+        adviser.iter().for_each(|adviser| adviser.probe(piece));
         os::populate(piece);
     };
     let serve = move || {

@@ -6,8 +6,8 @@
 use super::gang::Gang;
 use super::stealing::Shelves;
 use crate::address::Slot;
+use crate::cpu::{self, CACHE_LINE, prefetch};
 use crate::header::REFERENCE_BYTES;
-use crate::os::{self, CACHE_LINE, prefetch};
 use crate::tables::Tables;
 use crate::tables::layouts::{self, Offsets};
 use crate::{Address, Encoding, ObjRef, Span};
@@ -199,7 +199,7 @@ fn is_beside(object: Address, latest: Address) -> bool {
 #[inline(never)]
 fn run_batch<T: Tracer, const SHARED: bool>(tracer: &mut T) {
     let encoding = tracer.tables().encoding;
-    os::specialised(
+    cpu::specialised(
         tracer,
         encoding,
         #[inline(always)]
@@ -227,7 +227,7 @@ fn run_tasks<T: Tracer, const SHARED: bool>(tracer: &mut T, encoding: Encoding) 
             tracer.stack().budget -= 1;
             let (task, target) = (Address(task.0), T::target(encoding, Address(task.0)));
             let guess = Address(latest.0.wrapping_add(stride));
-            if os::opaque(guess) == target {
+            if cpu::opaque(guess) == target {
                 // The processor predicts this branch, and goes on from the guess before the target is known.
                 prefetch(guess + STREAM_AHEAD);
                 (task, guess)

@@ -159,3 +159,16 @@ fn room_that_compaction_cannot_use_is_filled_without_a_collection_for_each_objec
         }
     }
 }
+
+#[test]
+fn a_map_marks_the_regions_that_g1_evacuates() {
+    let mut thread = Vm::new(Config { mapped_collections: 2, ..config(Collectors::G1, 64) }).attach();
+    thread.ballast(0, 512 * KB).unwrap();
+    thread.collect();
+    thread.ballast(1, 512 * KB).unwrap();
+    thread.young_collection();
+    let collections = thread.vm.toy.collections.lock();
+    let areas = &collections[1].maps[0].areas;
+    assert!(["eden", "old"].iter().all(|&name| areas.iter().any(|area| area.name == name)));
+    assert!(areas.iter().all(|area| area.is_chosen == (area.name == "eden")));
+}

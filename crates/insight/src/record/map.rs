@@ -20,6 +20,8 @@ pub struct Map {
 pub struct Area {
     pub space: String,
     pub bytes: u64,
+    /// Whether G1 chose it for the evacuation that follows.
+    pub chosen: bool,
     /// The bytes in objects, live or dead, and in padding. The pools count the same.
     pub used: u64,
     /// The part of that which is no object, such as the ends of TLABs.
@@ -40,6 +42,7 @@ impl Map {
             let areas = map.areas.iter().map(|area| Area {
                 space: area.name.to_owned(),
                 bytes: area.span.bytes() as u64,
+                chosen: area.is_chosen,
                 used: (area.occupied.iter().sum::<usize>() + area.padding) as u64,
                 padding: area.padding as u64,
                 largest_gap: area.largest_gap as u64,

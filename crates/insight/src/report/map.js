@@ -26,10 +26,12 @@ function showMaps(maps) {
       fill(SPACE_COLOURS[area.space], area.space === "free" ? 0.5 : 0.18, 8);
       if (used > live) fill("full", 1, used);
       fill(SPACE_COLOURS[area.space], 1, live);
+      if (area.chosen) fill("ink", 1, 1);
       if (index === 0) fill("ink", 1, 8, 1);
     });
     const when = { before: "before it", marked: "after marking", after: "after it" }[map.moment];
     caption.textContent = `GC(${map.id}), ${map.kind}: ${when}. A cell is ${size(map.cell_bytes)}.`;
+    if (map.areas.some(area => area.chosen)) caption.textContent += " The underlined regions are evacuated.";
     const describe = space => {
       const areas = map.areas.filter(area => area.space === space);
       const gap = space === "old" && areas.length === 1 ? `, largest free block ${size(areas[0].largest_gap)}` : "";

@@ -140,7 +140,10 @@ impl Old {
             let mut lists = self.lists()?;
             // Loans must not starve the other workers, or cut up the last large chunks.
             let most = lists.free.bytes() / (8 * loan.workers);
-            lists.free.lend(&mut loan.free, Some(loan.used.min(most)).filter(|&bytes| bytes >= wanted)?.next_power_of_two() / 2);
+            lists.free.lend(
+                &mut loan.free,
+                Some(loan.used.min(most)).filter(|&bytes| bytes >= wanted)?.next_power_of_two() / 2,
+            );
             loan.free.take(least, wanted)
         });
         let block = span.map(|span| Block { span, zeroed: false }).or_else(|| self.take(least, wanted, true))?;

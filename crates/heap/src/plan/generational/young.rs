@@ -24,6 +24,8 @@ struct Targets<'a> {
     core: &'a Core,
     workers: usize,
     loan: Option<Loan>,
+    /// The bytes given to this worker, by generation.
+    taken: [usize; 2],
 }
 
 impl Destinations for Targets<'_> {
@@ -33,11 +35,13 @@ impl Destinations for Targets<'_> {
             Generation::Young => (plan.to().take(least, wanted)?, plan.to()),
             Generation::Old => (plan.old.take_for_promotion(self.loan.as_mut(), least, wanted)?, plan.old.space()),
         };
+        self.taken[generation as usize] += block.span.bytes();
         if self.workers == 1 && block.is_milestone() {
-            let lead = PAGING_LEAD.min(block.span.end - space.reserved().start);
+            let foreseen = plan.forecast[generation as usize].load(Relaxed);
+            let lead = PAGING_LEAD.min(self.taken[generation as usize].saturating_sub(foreseen));
             space.prefault(Span::at(block.span.end, lead), pager);
         }
-        pager.expect(&block);
+        pager.expect_copies(&block);
         Some(block.span)
     }
 
@@ -114,7 +118,9 @@ impl Generational {
             threshold,
             geography: Geography::Contiguous { young: self.eden.reserved().start },
         };
-        let mut targets: Vec<_> = (0..workers).map(|_| Targets { plan: self, core, workers, loan: self.old.open_loan(workers) }).collect();
+        let mut targets: Vec<_> = (0..workers)
+            .map(|_| Targets { plan: self, core, workers, loan: self.old.open_loan(workers), taken: [0; 2] })
+            .collect();
         let outcome = evacuation.run(world, &mut targets, &mut record);
         targets.into_iter().filter_map(|it| it.loan).for_each(|loan| self.old.close_loan(loan));
         collected.iter().for_each(|space| core.tables.zones.set(space.used(), zones::YOUNG));

@@ -35,7 +35,7 @@ pub struct Regional {
     /// The bytes of eden at which the next collection runs, and the most bytes of survivors that it may fill.
     eden_target: AtomicUsize,
     survivor_limit: AtomicUsize,
-    /// What the next evacuation is expected to copy.
+    /// What the next evacuation is expected to copy to old regions.
     forecast: AtomicUsize,
     /// The humongous bytes allocated since the last evacuation.
     born: AtomicUsize,
@@ -99,8 +99,7 @@ impl Regional {
         let old = state.candidates.least_for_one_pause();
         let (eden, reason) = state.predictor.eden(census, old, state.thrift.limit(), config);
         let survivor_limit = g1::survivor_limit(eden, census, config);
-        // Survivors and promoted objects each start a region, and eden may be filled faster than a page is faulted in.
-        self.forecast.store(state.predictor.copies(eden, census) + old.live + 3 * census.region, Relaxed);
+        self.forecast.store(state.predictor.copies(eden, census).saturating_sub(survivor_limit) + old.live, Relaxed);
         self.eden_target.store(eden, Relaxed);
         self.survivor_limit.store(survivor_limit, Relaxed);
         reason

@@ -246,7 +246,7 @@ impl Regions {
         self.ledger().free.iter().for_each(|&index| self.spaces[index].release_unused(memory));
     }
 
-    /// Has pages made ready for the first `bytes` of free regions.
+    /// Has pages made ready for the first `bytes` that an evacuation would promote.
     pub fn prefault(&self, bytes: usize, pager: &Pager) {
         for (&index, done) in self.ledger().free.iter().zip((0..bytes).step_by(self.size)) {
             let space = &self.spaces[index];

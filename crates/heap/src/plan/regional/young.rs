@@ -30,7 +30,7 @@ impl Destinations for Targets<'_> {
         let (role, limit) =
             if generation == Generation::Old { (Role::Old, usize::MAX) } else { (Role::Survivor, self.survivor_limit) };
         let block = self.plan.regions.take(role, least, wanted, limit, true)?;
-        self.core.pager.expect(&block);
+        self.core.pager.expect_copies(&block);
         Some(block.span)
     }
 
@@ -67,6 +67,7 @@ impl Regional {
         [Role::Eden, Role::Survivor].into_iter().for_each(|role| self.regions.close_frontier(role));
         let old_live = self.add_old_regions(core, &mut state, &mut collected, &mut record);
         let (old, watched) = self.survey_old(core);
+        record.collection.maps.iter_mut().for_each(|map| map.mark_chosen(core));
         record.step(core, "Choose Collection Set");
 
         let survivor_limit = survivors * self.regions.size + self.survivor_limit.load(Relaxed);
@@ -199,18 +200,21 @@ impl Regional {
         let (config, collection) = (&core.config, &mut record.collection);
         let eden = collection.before.pools[Snapshot::EDEN].used;
         let (end, tenured) = (core.now(), outcome.promoted.saturating_sub(old_live));
-        state.predictor.add(Sample {
-            end,
-            pause: end - collection.start,
-            tracing,
-            eden,
-            eden_survived: if collection.promotion_failed { eden } else { outcome.survived_eden().min(eden) },
-            survived: outcome.survived(),
-            promoted: outcome.promoted,
-            scanned: outcome.scanned,
-            tenured: tenured + self.born.swap(0, Relaxed),
-            is_mixed: collection.kind == Kind::Mixed,
-        }, config);
+        state.predictor.add(
+            Sample {
+                end,
+                pause: end - collection.start,
+                tracing,
+                eden,
+                eden_survived: if collection.promotion_failed { eden } else { outcome.survived_eden().min(eden) },
+                survived: outcome.survived(),
+                promoted: outcome.promoted,
+                scanned: outcome.scanned,
+                tenured: tenured + self.born.swap(0, Relaxed),
+                is_mixed: collection.kind == Kind::Mixed,
+            },
+            config,
+        );
         state.predictor.add_pause(collection.start, end, config);
         state.thrift.add_pause(end, end - collection.start, config);
         collection.promoted = tenured;
