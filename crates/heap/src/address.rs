@@ -196,9 +196,6 @@ pub struct Encoding {
 }
 
 impl Encoding {
-    /// That of every heap up to 32 GB, for which the hot loops are specialised.
-    pub(crate) const FINEST: Self = Self { shift: 3 };
-
     /// The field value for a reference.
     #[inline(always)]
     pub fn encode(self, object: Option<ObjRef>) -> u32 {

@@ -267,7 +267,7 @@ pub(crate) struct Roots<'h> {
 
 impl Roots<'_> {
     pub fn jobs(&self) -> std::ops::Range<usize> {
-        0..self.participants.len() + self.blocks.len() + 1
+        0..self.participants.len() + self.blocks.len()
     }
 
     /// The thread whose roots a job visits.
@@ -281,7 +281,8 @@ impl Roots<'_> {
             if let Participant::Mutator(mutator) = participant {
                 self.core.runtime.visit_mutator_roots(*mutator, visitor);
             }
-        } else if let Some(block) = self.blocks.get(job - self.participants.len()) {
+        } else {
+            let block = self.blocks[job - self.participants.len()];
             for (slot, _, object) in block.occupied().filter(|&(_, strength, _)| wanted(strength)) {
                 let mut value = Some(object);
                 visitor.root(&mut value);
@@ -289,8 +290,6 @@ impl Roots<'_> {
                     slot.update(value);
                 }
             }
-        } else {
-            self.core.runtime.visit_global_roots(visitor);
         }
     }
 }

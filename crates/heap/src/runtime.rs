@@ -12,9 +12,6 @@ pub trait Runtime: Send + Sync {
     /// They may be added to only by the thread itself while it runs, or within [`Mutator::stop_the_world`].
     fn visit_mutator_roots(&self, mutator: NonNull<Mutator>, visitor: &mut dyn RootVisitor);
 
-    /// Reports the roots that are neither a thread's nor root slots, each exactly once.
-    fn visit_global_roots(&self, _visitor: &mut dyn RootVisitor) {}
-
     /// These shapes are dead. After this call the heap frees the root slots that they own, and later reuses their
     /// ids. Called once by every collection that can unload, even if the list is empty.
     fn unload(&self, _shapes: &[ShapeId]) {}

@@ -6,6 +6,9 @@ use std::arch::{asm, is_x86_feature_detected as has};
 use super::CACHE_LINE;
 use crate::{Address, Encoding, Span};
 
+/// The encoding of every heap of less than about 32 GB.
+const FINEST: Encoding = Encoding { shift: 3 };
+
 pub fn is_supported() -> bool {
     has!("popcnt")
 }
@@ -77,9 +80,9 @@ pub unsafe fn sixteen_at_least(first: Address, least: u32) -> u32 {
 pub fn specialised<S, R>(state: &mut S, encoding: Encoding, body: impl FnOnce(&mut S, Encoding) -> R) -> R {
     #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
     fn recent<S, R>(state: &mut S, body: impl FnOnce(&mut S, Encoding) -> R) -> R {
-        body(state, Encoding::FINEST)
+        body(state, FINEST)
     }
-    if encoding == Encoding::FINEST && has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") {
+    if encoding == FINEST && has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") {
         // SAFETY: the processor has those features.
         return unsafe { recent(state, body) };
     }

@@ -232,7 +232,7 @@ impl Predictor {
         // Eden grows by steps, since survival is learnt from the sizes tried, and only while that saves much time.
         let is_worth_growing = self.pause.mean() > self.period.mean() * NEGLIGIBLE_SHARE;
         let latest = self.latest_eden.div_ceil(region);
-        let most = most.min(if is_worth_growing { latest + latest.div_ceil(2) } else { latest });
+        let most = most.min(if is_worth_growing { 2 * latest } else { latest });
         let larger = (least + 1..=most).take_while(|&eden| fits(eden) && predict(eden * region) <= aim);
         let mut eden = larger.last().unwrap_or(least).min(free).min(limit.div_ceil(region)) * region;
         let (has_floor, part) =

@@ -5,7 +5,6 @@
 
 use std::time::Duration;
 
-use super::Average;
 use crate::{Config, MB};
 
 /// A program that touches no more than this gains nothing from huge pages.
@@ -15,7 +14,7 @@ const WORTH: f64 = 0.6e-3 / MB as f64;
 /// The faults measured between two trials of the other size, at first and at most.
 const FIRST_PATIENCE: u32 = 16;
 const MOST_PATIENCE: u32 = 128;
-/// The share of a dear huge page's cost that is still expected after a cheap one.
+/// The factor by which one measurement may move an estimate in favour of huge pages.
 const MEMORY: f64 = 0.7;
 
 /// A size of page.
@@ -32,7 +31,8 @@ pub(crate) struct FaultCosts {
     touched: usize,
     /// A dear one counts at once and is forgotten by steps, since a lone cheap one is often followed by more dear ones.
     huge: Option<f64>,
-    small: Average,
+    /// A cheap one counts at once and a dear one by steps, since so short a measurement is easily disturbed.
+    small: Option<f64>,
     /// The faults measured since the dearer size was last tried, and how many trials it has failed running.
     since_trial: u32,
     failed_trials: u32,
@@ -49,7 +49,7 @@ impl FaultCosts {
         let (is_trial, cost) = (pages != self.cheaper(), took.as_secs_f64() / bytes as f64);
         match pages {
             Pages::Huge => self.huge = Some(cost.max(self.huge.unwrap_or(0.0) * MEMORY)),
-            Pages::Small => self.small.add(cost),
+            Pages::Small => self.small = Some(cost.min(self.small.unwrap_or(cost) / MEMORY)),
         }
         if pages == self.cheaper() {
             self.since_trial = if is_trial { 0 } else { self.since_trial.saturating_add(1) };
@@ -61,7 +61,7 @@ impl FaultCosts {
     }
 
     fn is_dear(&self, huge: f64) -> bool {
-        huge > self.small.mean() + WORTH
+        huge > self.small.unwrap_or(0.0) + WORTH
     }
 
     /// The size for faults that are not timed.
@@ -131,6 +131,14 @@ mod tests {
             pages
         });
         assert!(choices.filter(|&pages| pages == Pages::Huge).count() <= 20);
+    }
+
+    #[test]
+    fn one_slow_probe_of_small_pages_does_not_bring_dear_huge_ones() {
+        let costs = &mut FaultCosts::default();
+        huge_percent(costs, 1900, 400);
+        costs.add_faults(Pages::Small, MB, Duration::from_millis(20));
+        assert_eq!(costs.cheaper(), Pages::Small);
     }
 
     #[test]

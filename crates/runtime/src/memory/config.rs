@@ -48,11 +48,7 @@ pub(crate) fn heap_config(options: &Options) -> Config {
         first_young: is_sized_by_us(flags, collectors).then_some(FIRST_YOUNG),
         max_young: chosen(flags.max_new_size),
         new_ratio: flags.new_ratio as usize,
-        survivor_ratio: if collectors.is_parallel_scavenge() && !flags.is_given("SurvivorRatio") {
-            flags.initial_survivor_ratio as usize - 2
-        } else {
-            flags.survivor_ratio as usize
-        },
+        survivor_ratio: flags.survivor_ratio as usize,
         object_alignment: flags.object_alignment_in_bytes as usize,
         huge_pages: flags.use_transparent_huge_pages,
         cpu_times: flags.print_gc_details

@@ -156,10 +156,8 @@ impl Plan for Regional {
         let block = (least <= wanted).then(|| self.regions.take(Role::Eden, least, wanted, target, false))??;
         if block.span.start.0.is_multiple_of(self.regions.size) {
             let left = target.saturating_sub(self.regions.ledger().count(Role::Eden) * self.regions.size);
-            self.regions.prefault(
-                paging::due(self.forecast.load(Relaxed), left.saturating_sub(self.regions.size)),
-                &core.pager,
-            );
+            let due = paging::due(self.forecast.load(Relaxed), left.saturating_sub(self.regions.size));
+            self.regions.prefault(due, left, &core.pager);
         }
         Some(block)
     }

@@ -41,6 +41,8 @@ pub struct Ledger {
     roles: Vec<Role>,
     counts: [usize; Role::Free as usize + 1],
     free: BTreeSet<usize>,
+    /// The free regions that still have their pages. They are used first, so that the heap touches no more than it needs.
+    warm: BTreeSet<usize>,
     /// The regions that may be in use.
     pub capacity: usize,
     /// No region from this one on has ever been used.
@@ -65,6 +67,16 @@ impl Ledger {
     /// Whether `more` regions may be taken.
     fn admits(&self, more: usize, may_expand: bool) -> bool {
         self.in_use() + more <= if may_expand { self.roles.len() } else { self.capacity }
+    }
+
+    /// The free region for a role to fill next. What is young keeps high, out of the way of the regions that stay, but
+    /// below `usable`.
+    fn next_free(&self, role: Role, usable: usize) -> Option<usize> {
+        let warm = if role.is_young() { self.warm.last() } else { self.warm.first() };
+        // Following a growing capacity would scatter the young regions.
+        let ceiling = if self.extent == 0 { usable } else { self.extent.min(usable) };
+        let high = || self.free.range(..ceiling).next_back().filter(|_| role.is_young());
+        warm.or_else(high).or(self.free.first()).copied()
     }
 
     /// The first of the lowest `count` adjacent free regions.
@@ -96,7 +108,8 @@ impl Regions {
         let (roles, mut counts, free) = (vec![Role::Free; total], [0; _], (0..total).collect());
         counts[Role::Free as usize] = total;
         let capacity = config.initial_heap.div_ceil(size).max(4).min(total);
-        let ledger = Mutex::new(Ledger { roles, counts, free, capacity, extent: 0, newborn: Vec::new() });
+        let ledger =
+            Mutex::new(Ledger { roles, counts, free, warm: BTreeSet::new(), capacity, extent: 0, newborn: Vec::new() });
         Self {
             heap,
             size,
@@ -161,6 +174,7 @@ impl Regions {
             self.spaces[index].clear();
             self.tables.zones.clear_markable(span);
             ledger.free.insert(index);
+            ledger.warm.insert(index);
             if before == Role::Humongous {
                 ledger.newborn.retain(|&first| first != index);
             }
@@ -170,6 +184,7 @@ impl Regions {
             self.tables.cards.clean_span(span);
         }
         ledger.free.remove(&index);
+        ledger.warm.remove(&index);
         ledger.extent = ledger.extent.max(index + 1);
         ledger.capacity = ledger.capacity.max(ledger.in_use());
     }
@@ -204,12 +219,7 @@ impl Regions {
                 if left == 0 || !ledger.admits(1, may_expand) {
                     return None;
                 }
-                // What is young keeps out of the way of the regions that stay, and comes back to the same pages. If it
-                // followed a growing capacity, it would leave a trail of pages that are present and unused.
-                let usable = ledger.capacity - share(ledger.capacity, self.reserve_percent);
-                let ceiling = if ledger.extent == 0 { usable } else { ledger.extent.min(usable) };
-                let high = role.is_young().then(|| ledger.free.range(..ceiling).next_back()).flatten();
-                let next = *high.or(ledger.free.first())?;
+                let next = ledger.next_free(role, ledger.capacity - share(ledger.capacity, self.reserve_percent))?;
                 self.assign(&mut ledger, next, role);
                 self.spaces[next].limit_to(left.max(least).min(self.size));
                 frontier.store(next, Release);
@@ -233,22 +243,26 @@ impl Regions {
     pub fn set_capacity(&self, bytes: usize, memory: &Mapping) -> usize {
         let mut ledger = self.ledger();
         ledger.capacity = bytes.div_ceil(self.size).max(ledger.in_use()).max(4).min(self.spaces.len());
-        let surplus =
-            ledger.free.range(ledger.capacity..ledger.extent.max(ledger.capacity)).map(|&index| &self.spaces[index]);
-        surplus
-            .filter(|space| !space.touched().is_empty())
-            .for_each(|space| space.release_from(space.reserved().start, memory));
-        ledger.capacity * self.size
+        let capacity = ledger.capacity;
+        self.release_free_from(&mut ledger, capacity, memory);
+        capacity * self.size
     }
 
     /// Gives the kernel the pages of every free region.
     pub fn release_free(&self, memory: &Mapping) {
-        self.ledger().free.iter().for_each(|&index| self.spaces[index].release_unused(memory));
+        self.release_free_from(&mut self.ledger(), 0, memory);
     }
 
-    /// Has pages made ready for the first `bytes` that an evacuation would promote.
-    pub fn prefault(&self, bytes: usize, pager: &Pager) {
-        for (&index, done) in self.ledger().free.iter().zip((0..bytes).step_by(self.size)) {
+    fn release_free_from(&self, ledger: &mut Ledger, first: usize, memory: &Mapping) {
+        ledger.warm.split_off(&first);
+        ledger.free.range(first..).for_each(|&index| self.spaces[index].release_unused(memory));
+    }
+
+    /// Has pages made ready for the first `bytes` that an evacuation would promote, once eden has taken `eden_left`.
+    pub fn prefault(&self, bytes: usize, eden_left: usize, pager: &Pager) {
+        let ledger = self.ledger();
+        let bytes = bytes.saturating_sub((ledger.warm.len() * self.size).saturating_sub(eden_left));
+        for (done, &index) in (0..bytes).step_by(self.size).zip(ledger.free.difference(&ledger.warm)) {
             let space = &self.spaces[index];
             space.prefault(Span::at(space.reserved().start, self.size.min(bytes - done)), pager);
         }
