@@ -18,7 +18,7 @@ pub(crate) enum Physical {
 
 impl Physical {
     /// Its thread is the current one, or is stopped.
-    #[inline]
+    #[inline(always)]
     pub fn visit_roots(self, visitor: &mut (impl RootVisitor + ?Sized)) {
         // SAFETY: the map says that the word is a reference.
         let mut root = |slot: *mut u64| visitor.root(unsafe { &mut *slot.cast() });
@@ -105,32 +105,38 @@ impl Stretch {
         Continue(())
     }
 
-    fn measured(mut self, least_bytes: usize) -> Stretch {
-        let _ = self.grow(|it| it.bytes() >= least_bytes, |_| Continue(()));
-        self
+    /// Shows and takes in frames until it has `least_bytes`, or reaches the entry.
+    #[inline]
+    pub fn gather(&mut self, least_bytes: usize, mut visit: impl FnMut(Physical)) {
+        let _ = self.grow(
+            |it| it.bytes() >= least_bytes,
+            #[inline(always)]
+            |physical| {
+                visit(physical);
+                Continue(())
+            },
+        );
     }
 
-    /// From the running stub frame. It is shorter than `least_bytes` only if it reaches the entry.
-    pub fn innermost(context: &Context, least_bytes: usize) -> Stretch {
-        Stretch::at(NativeFrame(context.anchor), context.top, false).measured(least_bytes)
+    /// From the running stub frame, with no frames yet.
+    pub fn first(context: &Context) -> Stretch {
+        Stretch::at(NativeFrame(context.anchor), context.top, false)
     }
 
-    /// The stretch beneath this one, unless this one reaches the entry.
-    pub fn next(&self, least_bytes: usize) -> Option<Stretch> {
-        CompiledFrame::caller_of(self.outermost)
-            .map(|_| Stretch::at(self.outermost, self.base, true).measured(least_bytes))
+    /// The one beneath this, with no frames yet; unless this one reaches the entry.
+    pub fn next(&self) -> Option<Stretch> {
+        CompiledFrame::caller_of(self.outermost).map(|_| Stretch::at(self.outermost, self.base, true))
+    }
+
+    /// All the frames since the last entry from Rust.
+    pub fn whole(context: &Context) -> Stretch {
+        let mut whole = Stretch::first(context);
+        whole.gather(usize::MAX, |_| ());
+        whole
     }
 
     pub fn absorb(&mut self, next: Stretch) {
         (self.outermost, self.sentinel, self.base) = (next.outermost, next.sentinel.or(self.sentinel), next.base);
-    }
-
-    pub fn for_each_frame(&self, mut visit: impl FnMut(Physical)) {
-        let visit = |physical| {
-            visit(physical);
-            Continue(())
-        };
-        let _ = Stretch::at(self.innermost, self.top, self.is_cut).grow(|it| it.outermost == self.outermost, visit);
     }
 
     /// From its lowest sentinel's register to its top frame's last.
@@ -210,7 +216,7 @@ pub(crate) fn local(thread: &Thread, depth: usize, slot: u16) -> Option<u64> {
 pub(crate) fn relocation_distance(thread: &mut Thread) -> Option<usize> {
     let native_limit = thread.stack_limit;
     let context = Context::of(thread);
-    let Stretch { outermost, sentinel, .. } = Stretch::innermost(context, usize::MAX);
+    let Stretch { outermost, sentinel, .. } = Stretch::whole(context);
     let (entry, sentinel) = (outermost.caller(), sentinel?);
     let distance =
         (entry.0 - context.anchor + 16).max(context.top.above().address() - sentinel.address()).next_multiple_of(16);
@@ -223,7 +229,7 @@ pub(crate) fn relocation_distance(thread: &mut Thread) -> Option<usize> {
 /// of the activation at `frame`. It is what a virtual thread's frames go through, so it keeps them movable.
 pub(crate) extern "C" fn relocate(thread: &mut Thread, frame: NativeFrame, distance: usize) -> NativeFrame {
     let context = Context::of(thread);
-    let Stretch { outermost, sentinel, .. } = Stretch::innermost(context, usize::MAX);
+    let Stretch { outermost, sentinel, .. } = Stretch::whole(context);
     let (entry, sentinel) = (outermost.caller(), sentinel.expect("an activation has asked for the move"));
     context.top = sentinel.lift(context.top, distance);
     // The outermost frame's arguments may lie above it, but it has read them by now.

@@ -5,14 +5,16 @@
 //! the depth. Meanwhile the `Entry` frame points to the [`Thawing`], through which a walk finds the rest.
 
 mod piece;
+mod roots;
 
 use std::cell::Cell;
 use std::ops::ControlFlow::{self, Continue};
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use tenure_runtime::{Frozen, Method, Result, Thread, Thrown, known};
 
 use self::piece::Piece;
+use self::roots::{Portion, Roots};
 use crate::arch::{self, NativeFrame, StubKind};
 use crate::frame::{Context, Frame};
 use crate::stack::{self, Physical, Stretch};
@@ -20,7 +22,7 @@ use crate::stack::{self, Physical, Stretch};
 /// The least sizes of pieces, in bytes. The first is copied at every switch; each further one costs two objects.
 const FIRST_PIECE: usize = 512;
 const FURTHER_PIECE: usize = 2048;
-const LAST_PIECE: usize = 1024;
+const LAST_PIECE: usize = 768;
 
 /// Whether a native method may freeze its callers, or thaw others. Only the interpreter can run it.
 pub fn switches_stacks(method: &Method) -> bool {
@@ -55,19 +57,27 @@ pub(crate) fn freeze(thread: &mut Thread, mark: usize) -> Result<Option<Frozen>>
     if NativeFrame(context.anchor).stub_kind() != StubKind::Activation {
         return Ok(None);
     }
-    let mut stretches: SmallVec<[Stretch; 2]> = smallvec![Stretch::innermost(context, FIRST_PIECE)];
-    while let Some(last) = stretches.last_mut()
-        && let Some(next) = last.next(FURTHER_PIECE)
-    {
-        if next.bytes() < LAST_PIECE { last.absorb(next) } else { stretches.push(next) }
+    let (mut roots, mut parts) = (Roots::default(), SmallVec::<[(Stretch, Portion); 2]>::new());
+    let mut next = Some(Stretch::first(context));
+    while let Some(mut stretch) = next {
+        let portion = roots.gather(&mut stretch, if parts.is_empty() { FIRST_PIECE } else { FURTHER_PIECE });
+        next = stretch.next();
+        match parts.last_mut().filter(|_| stretch.bytes() < LAST_PIECE) {
+            Some(last) => {
+                last.0.absorb(stretch);
+                last.1.absorb(portion);
+            }
+            None => parts.push((stretch, portion)),
+        }
     }
-    let bottom = stretches[stretches.len() - 1].outermost;
+    let bottom = parts[parts.len() - 1].0.outermost;
     let entry = bottom.caller();
     if entry.previous_anchor() != mark {
         return Ok(None);
     }
-    let freeze_onto = |rest, stretch: &Stretch| piece::freeze(thread, stretch, bottom.return_address(), rest).map(Some);
-    stretches.iter().rev().try_fold(entry.frozen_rest(), freeze_onto)
+    parts.iter().rev().try_fold(entry.frozen_rest(), |rest, (stretch, portion)| {
+        piece::freeze(thread, stretch, roots.of(portion), bottom.return_address(), rest).map(Some)
+    })
 }
 
 /// Has the interpreter drop the frames since the last entry from Rust when it next looks for a handler.
@@ -78,7 +88,7 @@ pub(crate) fn abandon(thread: &mut Thread) -> Thrown {
 
 /// Drops the frames that have been abandoned, and gives the `Entry` frame to return from.
 pub(crate) fn drop_frames(context: &mut Context) -> NativeFrame {
-    let all = Stretch::innermost(context, usize::MAX);
+    let all = Stretch::whole(context);
     let entry = all.outermost.caller();
     entry.thawing().inspect(|thawing| thawing.rest.set(None));
     context.top = all.base;

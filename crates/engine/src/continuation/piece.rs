@@ -8,16 +8,14 @@
 //! The native words begin with a stub frame: the activation that froze them, or else a `Runtime` frame in the place of
 //! the callee that went into the piece above.
 
-use smallvec::SmallVec;
 use tenure_classfile::descriptor::Kind;
-use tenure_heap::{Obj, ObjRef, RootVisitor, ShapeId};
-use tenure_runtime::class::rows;
+use tenure_heap::Obj;
 use tenure_runtime::{Class, Frozen, Result, Thread, known};
 
 use crate::arch::{self, NativeFrame, StubKind};
 use crate::frame::Frame;
 use crate::interpreter::value::{object, word};
-use crate::stack::{self, Stretch};
+use crate::stack::Stretch;
 
 /// A suspended stub frame uses this many words below its frame pointer. Any frame has as many from there up: the link
 /// and the return address.
@@ -59,36 +57,25 @@ struct Preamble {
 
 const PREAMBLE_WORDS: usize = size_of::<Preamble>() / 8;
 
-#[derive(Default)]
-struct Roots {
-    slots: SmallVec<[*mut u64; 32]>,
-    classes: SmallVec<[&'static Class; 4]>,
-}
-
-impl RootVisitor for Roots {
-    #[inline]
-    fn root(&mut self, slot: &mut Option<ObjRef>) {
-        if slot.is_some() {
-            self.slots.push(std::ptr::from_mut(slot).cast());
-        }
-    }
-
-    fn shape(&mut self, shape: ShapeId) {
-        let class = rows::class(shape);
-        if !class.is_permanent && !self.classes.contains(&class) {
-            self.classes.push(class);
-        }
-    }
-}
-
+#[inline(always)]
 fn for_each_marked(bitmap: &[u64], mut visit: impl FnMut(usize, u32)) {
-    let places =
-        bitmap.iter().zip(0..).flat_map(|(&bits, index)| crate::set_bits(bits).map(move |bit| index * 64 + bit));
-    places.enumerate().for_each(|(ordinal, place)| visit(place, ordinal as u32));
+    let mut ordinal = 0;
+    for (index, &bits) in bitmap.iter().enumerate() {
+        for bit in crate::set_bits(bits) {
+            visit(index * 64 + bit, ordinal);
+            ordinal += 1;
+        }
+    }
 }
 
 /// Copies `stretch` into a piece that lies on `rest`. When it is thawed, its outermost frame returns to `exit`.
-pub(super) fn freeze(thread: &mut Thread, stretch: &Stretch, exit: usize, rest: Option<Frozen>) -> Result<Frozen> {
+pub(super) fn freeze(
+    thread: &mut Thread,
+    stretch: &Stretch,
+    (slots, classes): (&[*mut u64], &[&'static Class]),
+    exit: usize,
+    rest: Option<Frozen>,
+) -> Result<Frozen> {
     let native = stretch.innermost.slot(0).wrapping_sub(STUB_WORDS);
     let interpreted = stretch.sentinel.map_or(std::ptr::dangling_mut(), |sentinel| sentinel.slot(0));
     let size = Size {
@@ -100,18 +87,10 @@ pub(super) fn freeze(thread: &mut Thread, stretch: &Stretch, exit: usize, rest: 
         interpreter: it.size.interpreter + it.beneath.interpreter,
     });
     let top = stretch.top.address().wrapping_sub(interpreted.addr());
-    let mut roots = Roots::default();
-    stretch.for_each_frame(|physical| {
-        if let stack::Physical::Compiled(frame) = physical {
-            frame.code.note_frozen();
-        }
-        physical.visit_roots(&mut roots);
-    });
-    let mut kept: SmallVec<[_; 6]> = roots.classes.iter().map(|class| class.mirror()).collect();
-    kept.extend(rest.into_iter().flat_map(|rest| [rest.words, rest.references]));
 
     // A collection updates the slots where they are, so they are read only after both allocations.
-    let references = thread.new_array(known().object_array, (roots.slots.len() + kept.len()) as i32)?;
+    let references = thread
+        .new_array(known().object_array, (slots.len() + classes.len() + if rest.is_some() { 2 } else { 0 }) as i32)?;
     let bitmap_words = size.words().div_ceil(64);
     let words =
         thread.new_array(known().array_of(Kind::Long), (PREAMBLE_WORDS + size.words() + bitmap_words) as i32)?;
@@ -128,7 +107,7 @@ pub(super) fn freeze(thread: &mut Thread, stretch: &Stretch, exit: usize, rest: 
             copy.add(STUB_WORDS - 1).write(StubKind::Runtime as u64);
         }
         let bitmap = std::slice::from_raw_parts_mut(bitmap, bitmap_words);
-        for slot in &roots.slots {
+        for slot in slots {
             let place = match slot.addr().wrapping_sub(native.addr()) / 8 {
                 place if place < size.native as usize => place,
                 _ => size.native as usize + (slot.addr() - interpreted.addr()) / 8,
@@ -140,7 +119,10 @@ pub(super) fn freeze(thread: &mut Thread, stretch: &Stretch, exit: usize, rest: 
             thread.mutator.store_element(array, index, object(copy.add(place).read()))
         });
     }
-    (roots.slots.len()..).zip(kept).for_each(|(index, object)| thread.set_element(references, index, Some(object)));
+    let links = rest.into_iter().flat_map(|rest| [rest.words, rest.references]);
+    (slots.len()..)
+        .zip(classes.iter().map(|class| class.mirror()).chain(links))
+        .for_each(|(index, object)| thread.set_element(references, index, Some(object)));
     Ok(Frozen { words, references })
 }
 
