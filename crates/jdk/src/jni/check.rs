@@ -15,19 +15,35 @@ pub(super) fn is_on() -> bool {
 }
 
 /// Ends the process unless `holds`.
-#[inline]
+#[inline(always)]
 pub(super) fn require(thread: &Thread, holds: impl FnOnce() -> bool, complaint: impl Display) {
-    if is_on() && !holds() {
-        die(&format!("{complaint}{}", java_stack(thread)));
+    if_on(|| {
+        if !holds() {
+            die(&format!("{complaint}{}", java_stack(thread)));
+        }
+    });
+}
+
+/// Keeps the checks out of line, so that a JNI function is short without them.
+#[inline(always)]
+fn if_on(check: impl FnOnce()) {
+    #[cold]
+    #[inline(never)]
+    fn apart(check: impl FnOnce()) {
+        check();
+    }
+    if is_on() {
+        apart(check);
     }
 }
 
 /// The rules for any call. Those that release something may be made in any state.
-#[inline]
+#[inline(always)]
 pub(super) fn call(thread: &mut Thread, env: Env, is_cleanup: bool) {
-    if !is_on() {
-        return;
-    }
+    if_on(|| any_call(thread, env, is_cleanup));
+}
+
+fn any_call(thread: &mut Thread, env: Env, is_cleanup: bool) {
     let own = thread.jni_env();
     require(thread, || env == own, "Using JNIEnv in the wrong thread");
     let warning = match (thread.exception.get(), CRITICAL_DEPTH.get()) {
@@ -39,6 +55,7 @@ pub(super) fn call(thread: &mut Thread, env: Env, is_cleanup: bool) {
     say!("WARNING in native method: {warning}{}", java_stack(thread));
 }
 
+#[inline]
 pub(super) fn mirror(thread: &Thread, object: Handle) {
     require(
         thread,
@@ -47,11 +64,13 @@ pub(super) fn mirror(thread: &Thread, object: Handle) {
     );
 }
 
+#[inline]
 pub(super) fn string(thread: &Thread, object: Handle) {
     require(thread, || thread.class_of(object) == known().string.class, "JNI string operation received a non-string");
 }
 
 /// That `object` is an array, with elements of this kind if one is given.
+#[inline]
 pub(super) fn array(thread: &Thread, object: Handle, kind: Option<Kind>) {
     let actual = || thread.class_of(object).component().map(Class::kind);
     require(thread, || actual().is_some(), "Non-array passed to JNI array operations");
@@ -59,6 +78,7 @@ pub(super) fn array(thread: &Thread, object: Handle, kind: Option<Kind>) {
 }
 
 /// `object` is `None` for a static field.
+#[inline]
 pub(super) fn field(thread: &Thread, object: Option<Handle>, field: &Field, kind: Kind) {
     require(thread, || field.is_static() == object.is_none(), "Static and instance field IDs mixed up in JNI");
     require(
@@ -70,6 +90,7 @@ pub(super) fn field(thread: &Thread, object: Option<Handle>, field: &Field, kind
 }
 
 /// `receiver` is `None` for a static method.
+#[inline]
 pub(super) fn method(thread: &Thread, receiver: Option<Handle>, method: &Method) {
     let suits =
         || receiver.map_or(method.is_static(), |it| !method.is_static() && thread.is_instance(it, method.class()));

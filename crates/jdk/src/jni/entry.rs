@@ -158,7 +158,7 @@ impl IntoC for bool {
 impl FromC for Option<Handle> {
     type Raw = Reference;
 
-    #[inline]
+    #[inline(always)]
     unsafe fn from_c(thread: &mut Thread, raw: Reference) -> Result<Self> {
         // SAFETY: a reference is null or the address of a root, and is tagged if that is weak.
         let object = unsafe {

@@ -74,7 +74,7 @@ impl Method {
 /// it reports as roots.
 pub unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: *mut u64) -> Result<u64> {
     // SAFETY: the caller's promise.
-    let run = |thread: &mut Thread| unsafe {
+    let run = move |thread: &mut Thread| unsafe {
         match method.builtin() {
             Some(builtin) => builtin(thread, arguments),
             None => call_c(thread, method, arguments),
@@ -97,6 +97,7 @@ pub unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: *mut
 
 /// # Safety
 /// As for [`call`].
+#[inline(never)]
 unsafe fn call_c(thread: &mut Thread, method: &'static Method, arguments: *mut u64) -> Result<u64> {
     let function = match method.binding().function.load(Ordering::Acquire) {
         0 => link(thread, method)?,

@@ -171,6 +171,7 @@ impl Thread {
     }
 
     /// Reads a field of any type. `holder` is an instance of its class or, if it is static, its class's mirror.
+    #[inline]
     pub fn read_field(&self, holder: Handle, field: &Field) -> Value {
         with_type!(field.kind, T => self.load_volatile(holder, Offset::<T>(field.offset, PhantomData)).into())
     }

@@ -1,5 +1,7 @@
 //! `Integer` and its kin.
 
+use std::sync::OnceLock;
+
 use tenure_classfile::Name;
 use tenure_classfile::descriptor::Kind;
 
@@ -28,7 +30,13 @@ impl Thread {
     /// A new box for a primitive of this kind. A reference stays as it is, and `void` gives null.
     pub fn boxed(&mut self, kind: Kind, value: Value) -> Result<Option<Handle>> {
         let Some(name) = box_name(kind) else { return Ok(value.reference()) };
-        let class = vm().boot_loader.load(self, Name::new(name))?;
+        static CLASSES: [OnceLock<&Class>; Kind::Void as usize + 1] = [const { OnceLock::new() }; _];
+        let class = match CLASSES[kind as usize].get() {
+            Some(&class) => class,
+            None => {
+                vm().boot_loader.load(self, Name::new(name)).inspect(|class| _ = CLASSES[kind as usize].set(class))?
+            }
+        };
         let object = self.instantiate(class)?;
         self.write_field(object, value_field(class).expect("a box has a value"), value);
         Ok(Some(object))
