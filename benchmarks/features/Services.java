@@ -77,7 +77,12 @@ final class Services {
             Operation.each("walk " + depth + " frames", i -> at(depth, _i -> StackWalker.getInstance().walk(it -> it.count())));
         }
         StackWalker walker = StackWalker.getInstance(StackWalker.Option.RETAIN_CLASS_REFERENCE);
-        Operation.each("find the caller", i -> keep(walker.getCallerClass()));
+        Operation.add("find the caller under 200 frames", times -> at(200, _i -> {
+            for (int i = 0; i < times; i++) {
+                keep(walker.getCallerClass());
+            }
+            return times;
+        }));
         int[][] rows = {null};
         Operation.each("catch a null pointer", i -> {
             try {

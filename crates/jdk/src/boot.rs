@@ -149,5 +149,7 @@ fn announce_exit(thread: &mut Thread) {
 /// Ends the process. The other threads are stopped first, since C's exit handlers free what they may be using.
 pub fn halt(thread: &mut Thread, status: i32) -> ! {
     announce_exit(thread);
-    match thread.mutator.stop_the_world("Halt", |_| -> std::convert::Infallible { std::process::exit(status) }) {}
+    match thread
+        .mutator
+        .stop_the_world("Halt", |_| -> std::convert::Infallible { tenure_runtime::ending::exit(status) }) {}
 }

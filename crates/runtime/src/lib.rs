@@ -7,6 +7,7 @@
 mod backtrace;
 pub mod class;
 pub mod containment;
+pub mod ending;
 mod engine;
 pub mod history;
 pub mod known;

@@ -286,7 +286,7 @@ fn report_exhaustion(thread: &mut Thread, exhausted: Exhausted) {
     vm().library.out_of_memory(thread, message);
     if flags.crash_on_out_of_memory_error {
         say!("Aborting due to java.lang.OutOfMemoryError: {message}");
-        std::process::abort();
+        crate::ending::abort();
     }
     if flags.exit_on_out_of_memory_error {
         say!("Terminating due to java.lang.OutOfMemoryError: {message}");

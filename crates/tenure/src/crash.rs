@@ -90,5 +90,5 @@ fn report(fault: fmt::Arguments<'_>) -> ! {
         let _already_lost =
             std::process::Command::new("/bin/sh").args(["-c", &tenure_options::with_process_id(command)]).status();
     }
-    std::process::abort()
+    tenure_runtime::ending::abort()
 }

@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tenure_jdk::jni::{Status, invocation, is_supported_version};
 use tenure_options::{Host, Jdk, warn};
 use tenure_runtime::Thread;
+use tenure_runtime::ending::{self, Hooks};
 
 /// JNI 1.1 had another form of arguments.
 const JNI_1_1: i32 = 0x0001_0001;
 
-/// Options that pass a function for the VM to call on exit or to print with. Tenure calls none.
+/// Options that pass a function for the VM to call. Tenure does its own printing.
 const HOOKS: [&str; 3] = ["vfprintf", "exit", "abort"];
 
 /// `JavaVMInitArgs`.
@@ -28,7 +29,7 @@ struct Arguments {
 #[repr(C)]
 struct VmOption {
     text: *const c_char,
-    _extra: *mut c_void,
+    extra: *mut c_void,
 }
 
 #[unsafe(no_mangle)]
@@ -48,8 +49,14 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut *mut c_void, env: *mut *mut c_voi
         return Status::EXISTS;
     }
     // SAFETY: JNI's contract.
-    let text = |index| unsafe { CStr::from_ptr((*arguments.options.offset(index as isize)).text) };
-    let options = (0..arguments.count).map(|index| OsStr::from_bytes(text(index).to_bytes()));
+    let option = |index| unsafe {
+        let VmOption { text, extra } = *arguments.options.offset(index as isize);
+        (OsStr::from_bytes(CStr::from_ptr(text).to_bytes()), extra)
+    };
+    let hook = |name| (0..arguments.count).map(option).rfind(|it| it.0 == name).map_or(std::ptr::null_mut(), |it| it.1);
+    // SAFETY: JNI gives these types for the two hooks.
+    ending::set_hooks(unsafe { std::mem::transmute::<[*mut c_void; 2], Hooks>([hook("exit"), hook("abort")]) });
+    let options = (0..arguments.count).map(|index| option(index).0);
     let leniency = (arguments.ignores_unrecognized != 0).then_some(OsStr::new("-XX:+IgnoreUnrecognizedVMOptions"));
     let options = options.filter(|option| HOOKS.iter().all(|hook| option != hook)).chain(leniency);
     match create(&options.map(OsString::from).collect::<Vec<_>>()) {

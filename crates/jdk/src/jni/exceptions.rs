@@ -62,5 +62,5 @@ pub(super) fn java_stack(thread: &Thread) -> String {
 
 pub(super) fn die(message: &str) -> ! {
     warn!("FATAL ERROR in native method: {message}");
-    std::process::abort()
+    tenure_runtime::ending::abort()
 }

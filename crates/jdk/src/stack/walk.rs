@@ -1,10 +1,15 @@
-//! `StackWalker`. The frames below a walk cannot change while it lasts, so they are noted once and handed out in batches.
+//! `StackWalker`. The frames below a walk cannot change while it lasts, so they are noted and then handed out in batches.
+//! Most walks want only a caller, so the first few are noted first, and the rest if they are asked for.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ops::Range;
 
-use tenure_runtime::known::{Metadata, Reference, boot_class};
+use tenure_runtime::known::{Metadata, Reference};
 use tenure_runtime::native::Builtin;
-use tenure_runtime::{Frame, Handle, Method, Offset, Result, Thread, Traits, args, builtin, known, members, throw};
+use tenure_runtime::{
+    Class, Frame, Handle, Method, Offset, Result, Thread, Traits, args, builtin, known, members, throw,
+};
 
 use super::trace::fill_element;
 use crate::invoke::{method_flags, name_method};
@@ -34,15 +39,48 @@ members! {
     }
 }
 
+/// How many frames are noted at first.
+const FEW: usize = 16;
+
 struct Walk {
     mode: i64,
-    left: std::vec::IntoIter<Frame>,
+    skip: usize,
+    left: VecDeque<Frame>,
+    /// Only the first [`FEW`] have been noted.
+    is_partial: bool,
 }
 
 impl Walk {
-    fn new(mode: i64, frames: impl Iterator<Item = Frame>) -> Walk {
-        let shows_hidden = mode & SHOW_HIDDEN != 0 && mode & FOR_CALLER_CLASS == 0;
-        Walk { mode, left: frames.filter(|frame| shows_hidden || !frame.is_hidden()).collect::<Vec<_>>().into_iter() }
+    /// Picks what it shows from the frames that it is given in turn, the first of which is the walker's own.
+    fn selection(&self, walker: &'static Class) -> impl FnMut(&Frame) -> bool + use<> {
+        let shows_hidden = self.mode & SHOW_HIDDEN != 0 && self.mode & FOR_CALLER_CLASS == 0;
+        let (mut is_walking, mut skip) = (true, self.skip);
+        move |frame| {
+            let class = frame.method.class();
+            is_walking = is_walking && (class.is_boot("java/lang/StackWalker") || class.is_subtype_of(walker));
+            let is_skipped = !is_walking && skip > 0;
+            skip -= usize::from(is_skipped);
+            !is_walking && !is_skipped && (shows_hidden || !frame.is_hidden())
+        }
+    }
+
+    /// Notes those of its frames that have these numbers. `inner_walks` have begun since it did.
+    fn note(&mut self, thread: &Thread, walker: &'static Class, inner_walks: usize, numbers: Range<usize>) {
+        let (mut is_shown, mut beginnings, mut count) = (self.selection(walker), 0, 0);
+        let stopped = thread.find_frame(|frame| {
+            if beginnings <= inner_walks {
+                beginnings += usize::from(frame.method.class() == walker && frame.method.name == "callStackWalk");
+            } else if is_shown(&frame) {
+                self.left.extend(numbers.contains(&count).then_some(frame));
+                count += 1;
+            }
+            (count == numbers.end).then_some(())
+        });
+        self.is_partial = stopped.is_some();
+    }
+
+    fn note_frozen(&mut self, walker: &'static Class, frames: Vec<Frame>) {
+        (self.left, self.is_partial) = (frames.into_iter().filter(self.selection(walker)).collect(), false);
     }
 }
 
@@ -51,8 +89,12 @@ thread_local! {
     static WALKS: RefCell<Vec<Walk>> = const { RefCell::new(Vec::new()) };
 }
 
-fn with_walk<R>(thread: &mut Thread, anchor: i64, work: impl FnOnce(&mut Walk) -> R) -> Result<R> {
-    let result = WALKS.with_borrow_mut(|walks| walks.get_mut((anchor as usize).wrapping_sub(1)).map(work));
+/// `work` is also told how many walks have begun inside this one.
+fn with_walk<R>(thread: &mut Thread, anchor: i64, work: impl FnOnce(&Thread, &mut Walk, usize) -> R) -> Result<R> {
+    let result = WALKS.with_borrow_mut(|walks| {
+        let (walk, inner) = walks.get_mut((anchor as usize).wrapping_sub(1)..)?.split_first_mut()?;
+        Some(work(thread, walk, inner.len()))
+    });
     result.map_or_else(|| throw!(thread, Internal, "doStackWalk: corrupted buffers"), Ok)
 }
 
@@ -91,8 +133,11 @@ pub(crate) fn builtin(name: &str, descriptor: &str) -> Option<Builtin> {
             })
         }
         ("setContinuation", _) => builtin!(|thread: &mut Thread, _: Handle, anchor, _: Handle, continuation| {
-            let frames = threads::suspended(thread, continuation)?.frames;
-            with_walk(thread, anchor, |walk| *walk = Walk::new(walk.mode, frames.into_iter()))
+            let (walker, frames) = (Walker::get(thread)?.class, threads::suspended(thread, continuation)?.frames);
+            with_walk(thread, anchor, |_, walk, _| {
+                walk.skip = 0;
+                walk.note_frozen(walker, frames);
+            })
         }),
         _ => return None,
     })
@@ -105,14 +150,14 @@ fn begin(
     start: i32,
     buffer: Handle,
 ) -> Result<Nullable> {
-    let (fields, entry) = (Walker::get(thread)?, boot_class(thread, "java/lang/StackWalker")?);
-    let is_walking = |frame: &Frame| frame.method.class() == entry || frame.method.class().is_subtype_of(fields.class);
-    let frames = match continuation {
-        Some(continuation) => threads::suspended(thread, continuation)?.frames,
-        None => thread.frames(),
-    };
+    let fields = Walker::get(thread)?;
+    let mut walk = Walk { mode, skip: skip as usize, left: VecDeque::with_capacity(FEW), is_partial: false };
+    match continuation {
+        Some(continuation) => walk.note_frozen(fields.class, threads::suspended(thread, continuation)?.frames),
+        None => walk.note(thread, fields.class, 0, 0..FEW),
+    }
     let anchor = WALKS.with_borrow_mut(|walks| {
-        walks.push(Walk::new(mode, frames.into_iter().skip_while(is_walking).skip(skip as usize)));
+        walks.push(walk);
         walks.len() as i64
     });
     let count = fill(thread, anchor, start, buffer);
@@ -125,8 +170,13 @@ fn begin(
 /// Puts the next frames of a walk in `buffer` from `start` on, and returns how many.
 fn fill(thread: &mut Thread, anchor: i64, start: i32, buffer: Handle) -> Result<i32> {
     let room = thread.length(buffer).saturating_sub(start as usize);
-    let (mode, batch) =
-        with_walk(thread, anchor, |walk| (walk.mode, walk.left.by_ref().take(room).collect::<Vec<_>>()))?;
+    let walker = Walker::get(thread)?.class;
+    let (mode, batch) = with_walk(thread, anchor, |thread, walk, inner_walks| {
+        if walk.is_partial && walk.left.len() < room {
+            walk.note(thread, walker, inner_walks, FEW..usize::MAX);
+        }
+        (walk.mode, walk.left.drain(..room.min(walk.left.len())).collect::<Vec<_>>())
+    })?;
     let is_sensitive =
         |first: &&Frame| mode & FOR_CALLER_CLASS != 0 && first.method.traits.has(Traits::CALLER_SENSITIVE);
     if let Some(first) = batch.first().filter(is_sensitive) {
