@@ -65,7 +65,26 @@ public class VirtualThreads {
         while (thread.getState() != Thread.State.TIMED_WAITING) Thread.sleep(1);
         System.gc();
         System.out.println(Arrays.stream(thread.getStackTrace()).filter(it -> it.getModuleName() == null).toList());
+        System.out.println("innermost " + thread.getStackTrace()[0].getMethodName());
         thread.interrupt();
+        thread.join();
+    }
+
+    static void aCarrierShowsItsOwnFrames() throws Exception {
+        var stage = new AtomicInteger();
+        var thread = Thread.startVirtualThread(() -> {
+            synchronized (stage) {
+                for (stage.set(1); stage.get() == 1; ) Thread.onSpinWait();
+            }
+        });
+        while (stage.get() == 0) Thread.sleep(1);
+        for (var info : java.lang.management.ManagementFactory.getThreadMXBean().dumpAllThreads(true, false)) {
+            if (info.getLockOwnerId() != thread.threadId()) continue;
+            var top = info.getStackTrace()[0];
+            System.out.println("carrier " + info.getThreadState() + " " + info.getLockInfo().getClassName() + " "
+                    + top.getClassName() + "." + top.getMethodName() + " " + info.getLockedMonitors().length);
+        }
+        stage.set(2);
         thread.join();
     }
 
@@ -94,6 +113,7 @@ public class VirtualThreads {
         framesKeepTheirValues();
         valuesAreHandedOn();
         aParkedThreadHasATrace();
+        aCarrierShowsItsOwnFrames();
         Thread.startVirtualThread(VirtualThreads::exceptionsCrossYields).join();
     }
 }

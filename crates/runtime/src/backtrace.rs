@@ -57,6 +57,18 @@ impl Thread {
         found
     }
 
+    /// The frames beneath those of the virtual thread that is mounted, innermost first.
+    pub fn carrier_frames(&self) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        vm().engine.walk(self, &mut |frame| {
+            if !frames.is_empty() || self.boundary == Some(frame.method) {
+                frames.push(frame);
+            }
+            ControlFlow::Continue(())
+        });
+        frames
+    }
+
     /// Every frame, innermost first.
     pub fn frames(&self) -> Vec<Frame> {
         let mut frames = Vec::new();

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use tenure_runtime::{Handle, Result, Status, Thread, known};
 
-use super::snapshot::{self, Activity};
+use super::snapshot::{self, Activity, Carrying};
 use super::threads::time_of;
 use crate::{stack, threads};
 
@@ -76,7 +76,12 @@ impl Dump<'_> {
             self.thread.load(threads::settings_of(self.thread, activity.object), threads::settings().priority),
             time_of(tid, true).unwrap_or_default().as_secs_f64() * 1e3,
         )?;
-        writeln!(f, "   java.lang.Thread.State: {state}")
+        let Some(Carrying { id, own_frames, .. }) = &activity.carrying else {
+            return writeln!(f, "   java.lang.Thread.State: {state}");
+        };
+        writeln!(f, "   Carrying virtual thread #{id}")?;
+        own_frames.iter().try_for_each(|&frame| writeln!(f, "\tat {}", stack::describe(frame)))?;
+        writeln!(f, "   Mounted virtual thread #{id}")
     }
 
     fn stack(&self, f: &mut impl Write, activity: &Activity) -> fmt::Result {

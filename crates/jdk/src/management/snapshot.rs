@@ -37,6 +37,14 @@ pub(super) struct Activity {
     pub blocker: Option<Handle>,
     /// The index in the snapshot of the thread that owns `blocker`.
     pub owner: Option<usize>,
+    /// If it carries a virtual thread, then the status, frames, monitors and blocker above are that thread's.
+    pub carrying: Option<Carrying>,
+}
+
+pub(super) struct Carrying {
+    pub passenger: Handle,
+    pub id: i64,
+    pub own_frames: Vec<Frame>,
 }
 
 impl Activity {
@@ -98,6 +106,13 @@ fn observe(this: &Thread, other: &Thread, depth: usize) -> Option<Activity> {
     monitors.extend(locked.map(|monitor| (monitor, None)));
     let held = monitors.into_iter().filter(|&(monitor, _)| other.blocker() != Some(monitor));
 
+    let passenger = other.object.get().filter(|_| other.is_virtual() && other.object != other.carrier).map(handle);
+    let carrying = passenger.map(|passenger| {
+        let own_frames: Vec<_> = other.carrier_frames().into_iter().filter(|it| !it.is_hidden()).take(depth).collect();
+        own_frames.iter().for_each(|frame| _ = this.pin(frame.method.class()));
+        Carrying { passenger, id: this.load(passenger, fields.id), own_frames }
+    });
+
     let mut activity = Activity {
         object,
         id: this.load(object, fields.id),
@@ -108,9 +123,10 @@ fn observe(this: &Thread, other: &Thread, depth: usize) -> Option<Activity> {
         monitors: held.map(|(monitor, frame)| (handle(monitor), frame)).collect(),
         blocker: other.blocker().map(handle),
         owner: None,
+        carrying,
     };
     if activity.is_parked() {
-        activity.blocker = this.load(object, fields.park_blocker);
+        activity.blocker = this.load(passenger.unwrap_or(object), fields.park_blocker);
     }
     Some(activity)
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenure_runtime::known::boot_class;
 use tenure_runtime::thread::Waits;
-use tenure_runtime::{Handle, Peer, Result, Thread, args, known, vm};
+use tenure_runtime::{Handle, Peer, Result, Status, Thread, args, known, vm};
 
 use super::UNAVAILABLE;
 use super::snapshot::{self, Activity};
@@ -128,9 +128,10 @@ struct Locks {
 
 fn new_info(thread: &mut Thread, all: &[Activity], activity: &Activity, locks: &Locks) -> Result<Handle> {
     let identity = |_: &mut Thread, object: Handle| Ok(object);
-    let trace = crate::stack::new_trace(thread, &activity.frames)?;
+    let carrying = activity.carrying.as_ref();
+    let trace = crate::stack::new_trace(thread, carrying.map_or(&activity.frames, |it| &it.own_frames))?;
     let is_shown = |&&(_, frame): &&(Handle, Option<usize>)| {
-        locks.has_monitors && frame.is_none_or(|it| it < activity.frames.len())
+        locks.has_monitors && carrying.is_none() && frame.is_none_or(|it| it < activity.frames.len())
     };
     let (monitors, depths): (Vec<_>, Vec<_>) = activity
         .monitors
@@ -151,12 +152,16 @@ fn new_info(thread: &mut Thread, all: &[Activity], activity: &Activity, locks: &
     };
     let (blocked, waited) = (totals(&activity.peer.blocked), totals(&activity.peer.waited));
     let state = activity.status | if activity.is_in_native { IN_NATIVE } else { 0 };
-    let (object, owner) = (activity.object, activity.owner.map(|owner| all[owner].object));
+    // A carrier is said to wait for its virtual thread.
+    let (state, blocker, owner) = match carrying {
+        Some(carrying) => (Status::Waiting as i32, Some(carrying.passenger), Some(carrying.passenger)),
+        None => (state, activity.blocker, activity.owner.map(|owner| all[owner].object)),
+    };
     let class = boot_class(thread, "java/lang/management/ThreadInfo")?;
     thread.construct(
         class,
         "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;[Ljava/lang/Object;[I[Ljava/lang/Object;)V",
-        args![object, state, activity.blocker, owner, blocked.0, blocked.1, waited.0, waited.1, trace, monitors, depths, synchronizers],
+        args![activity.object, state, blocker, owner, blocked.0, blocked.1, waited.0, waited.1, trace, monitors, depths, synchronizers],
     )
 }
 

@@ -1,10 +1,8 @@
 //! The stacks of other threads, platform and virtual.
 
-use std::ops::ControlFlow;
-
 use rustc_hash::FxHashMap;
 use tenure_runtime::known::Reference;
-use tenure_runtime::{Frame, Handle, Offset, Result, Status, Thread, args, members, vm};
+use tenure_runtime::{Frame, Handle, Offset, Result, Status, Thread, args, members};
 
 use super::trace::{Element, new_trace};
 use crate::threads::{self, Suspended};
@@ -44,12 +42,7 @@ fn observe(thread: &mut Thread, objects: &[Option<Handle>]) -> Vec<Option<Suspen
                 seen.locks = other.lock_stack.objects().map(handle).collect();
                 seen.blocker = other.blocker().map(handle);
             } else {
-                let mut whole = Vec::new();
-                vm().engine.walk(other, &mut |frame| {
-                    whole.push(frame);
-                    ControlFlow::Continue(())
-                });
-                seen.frames = whole.split_off(seen.frames.len());
+                seen.frames = other.carrier_frames();
             }
             seen.frames
                 .iter()

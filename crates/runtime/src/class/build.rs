@@ -126,11 +126,13 @@ impl Plan<'_> {
         let methods = self.arena.slice(self.file.methods.len(), |index| {
             let info = &self.file.methods[index];
             let binding = if info.access.is_native() { bindings.next() } else { None };
+            // These only switch stacks, and HotSpot has no frames for them.
+            let is_switch = binding.is_some() && self.is_privileged && self.name == "jdk/internal/vm/Continuation";
             Method::new(
                 class,
                 (info, self.file.bytes),
                 binding,
-                self.traits(info.attributes, pool).with(of_class),
+                self.traits(info.attributes, pool).with(if is_switch { Traits::HIDDEN } else { of_class }),
                 None,
             )
         });
