@@ -89,12 +89,10 @@ impl Pager {
         self.adviser.iter().filter(|_| block.zeroed).for_each(|adviser| adviser.probe(block.span));
     }
 
-    /// The same in a pause, for a block that is about to be filled.
-    pub fn expect_copies(&self, block: &Block) {
-        self.expect(block);
-        if block.zeroed {
-            os::populate_at_once(block.span);
-        }
+    /// The same in a pause, for memory that has no pages yet and is about to be filled.
+    pub fn expect_copies(&self, fresh: Span) {
+        self.adviser.iter().for_each(|adviser| adviser.probe(fresh));
+        os::populate_at_once(fresh);
     }
 
     /// Called now and then, for the sake of a program that runs long.

@@ -172,3 +172,22 @@ fn a_map_marks_the_regions_that_g1_evacuates() {
     assert!(["eden", "old"].iter().all(|&name| areas.iter().any(|area| area.name == name)));
     assert!(areas.iter().all(|area| area.is_chosen == (area.name == "eden")));
 }
+
+#[test]
+fn g1_moves_humongous_objects_rather_than_run_out_of_memory() {
+    let mut thread = Vm::new(config(Collectors::G1, 32)).attach();
+    let (array, length) = (thread.vm.array, 400 * KB);
+    for register in 1..=14 {
+        thread.new_array(register, array, length).unwrap();
+        thread.new_instance(0, thread.vm.node);
+        thread.store(0, 8, register);
+        thread.store(register, element(length - 1), 0);
+    }
+    (1..=14).step_by(2).for_each(|register| thread.registers[register] = None);
+    thread.new_array(0, thread.vm.bytes, 12 * MB).unwrap();
+    thread.young_collection();
+    for register in (2..=14).step_by(2) {
+        thread.registers[1] = thread.field(register, element(length - 1)).map(|node| node.raw());
+        assert_eq!(thread.field(1, 8).map(|object| object.raw()), thread.registers[register]);
+    }
+}

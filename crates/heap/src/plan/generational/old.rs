@@ -23,6 +23,8 @@ pub struct Old {
     has_expanded: AtomicBool,
     /// The bytes that mutators have allocated here since they were last counted.
     born: AtomicUsize,
+    /// The end of the highest block that has been promoted into.
+    high_water: AtomicUsize,
     tables: Tables,
 }
 
@@ -43,8 +45,14 @@ pub struct Loan {
 impl Old {
     pub fn new(reserved: Span, capacity: usize, has_lists: bool, tables: Tables) -> Self {
         let lists = has_lists.then(|| Mutex::new(Lists { free: FreeLists::new(tables), newborn: Vec::new() }));
-        let this =
-            Self { space: Space::new(reserved, capacity), lists, has_expanded: false.into(), born: 0.into(), tables };
+        let this = Self {
+            space: Space::new(reserved, capacity),
+            lists,
+            has_expanded: false.into(),
+            born: 0.into(),
+            high_water: 0.into(),
+            tables,
+        };
         this.list_top();
         this
     }
@@ -159,6 +167,13 @@ impl Old {
         }?;
         self.tables.bitmap.mark_span(self.markable_part(block.span));
         Some(block)
+    }
+
+    /// Whether a block for promotion is likely to have no pages yet. The free lists do not know.
+    pub fn is_fresh(&self, block: &Block) -> bool {
+        let end = block.span.end.0;
+        let is_highest = || end > self.high_water.load(Relaxed) && end > self.high_water.fetch_max(end, Relaxed);
+        if self.lists.is_some() { is_highest() } else { block.zeroed }
     }
 
     pub fn give_back(&self, loan: Option<&mut Loan>, unused: Span) {

@@ -41,7 +41,10 @@ impl Destinations for Targets<'_> {
             let lead = PAGING_LEAD.min(self.taken[generation as usize].saturating_sub(foreseen));
             space.prefault(Span::at(block.span.end, lead), pager);
         }
-        pager.expect_copies(&block);
+        let is_fresh = if generation == Generation::Old { plan.old.is_fresh(&block) } else { block.zeroed };
+        if is_fresh {
+            pager.expect_copies(block.span);
+        }
         Some(block.span)
     }
 

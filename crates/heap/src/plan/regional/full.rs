@@ -1,4 +1,5 @@
 //! G1's full collection: every region but the humongous and the nearly full is compacted into the lowest ones.
+//! The last before memory runs out moves those too, so that all the free regions are adjacent.
 
 use super::Regional;
 use super::marking::Rebuild;
@@ -37,12 +38,13 @@ impl Regional {
         world.end(record);
     }
 
-    /// Leaves in place the regions that would gain less than `allowance` bytes. Unless `is_thorough`, it does not move
-    /// objects to regions that have no pages yet.
+    /// Leaves in place the regions that would gain less than `allowance` bytes. Unless `is_thorough`, it moves no
+    /// humongous object, and nothing to regions that have no pages yet.
     fn compact(&self, world: &World<'_>, allowance: usize, is_thorough: bool, record: &mut Record) {
         let (core, tables, size) = (world.core, world.core.tables, self.regions.size);
+        let is_live = |object: Span| tables.bitmap.is_marked(tables.encoding.granule(object.start));
         let is_kept = |role: Role, span: Span| match role {
-            Role::Humongous => tables.bitmap.is_marked(tables.encoding.granule(span.start)),
+            Role::Humongous => is_live(span) && !is_thorough,
             _ => size - tables.bitmap.marked_bytes(span) < allowance,
         };
         let sources: Vec<_> =
@@ -58,10 +60,18 @@ impl Regional {
         let mut compaction = Compaction::new(tables);
         let mut filled: Vec<Span> = Vec::new();
         let mut room = Span::default();
-        for &(_, mut source, is_kept) in &sources {
+        let mut moved_humongous = Vec::new();
+        for &(role, mut source, is_kept) in &sources {
             if is_kept {
                 compaction.keep(source);
                 continue;
+            }
+            if role == Role::Humongous && is_live(source) {
+                // A thorough compaction passes over no region, so its rooms are adjacent.
+                let own = rooms.by_ref().take(source.bytes().div_ceil(size)).reduce(|first, _| first);
+                let mut target = Span::at(own.expect("an object has room in its own regions").start, source.bytes());
+                moved_humongous.push(target);
+                compaction.slide(&mut source, &mut target);
             }
             while compaction.slide(&mut source, &mut room) {
                 filled.push(room);
@@ -71,7 +81,6 @@ impl Regional {
         filled.push(room);
         compaction.run(world, core.gang.size(), record);
 
-        self.regions.ledger().newborn.clear();
         for (role, span, is_kept) in sources {
             if !is_kept {
                 self.regions.reassign(span, Role::Free);
@@ -82,6 +91,10 @@ impl Regional {
                 self.regions.reassign(span, Role::Old);
             }
         }
+        let mut ledger = self.regions.ledger();
+        moved_humongous.into_iter().for_each(|object| _ = self.regions.place_humongous(&mut ledger, object));
+        ledger.newborn.clear();
+        drop(ledger);
         for rest in filled.into_iter().filter(|rest| *rest != Span::default()) {
             let space = self.regions.space(self.regions.index_at(rest.end - 1));
             self.regions.reassign(space.reserved(), Role::Old);

@@ -230,13 +230,19 @@ impl Regions {
     pub fn take_humongous(&self, bytes: usize, may_expand: bool) -> Option<Block> {
         let (mut ledger, count) = (self.ledger(), bytes.div_ceil(self.size));
         let first = ledger.admits(count, may_expand).then(|| ledger.find_run(count))??;
-        let mut block = Block { span: Span::at(self.spaces[first].reserved().start, bytes), zeroed: true };
-        for (index, piece) in (first..).zip(block.span.pieces(self.size)) {
-            self.assign(&mut ledger, index, if index == first { Role::Humongous } else { Role::Continued });
-            block.zeroed &= self.spaces[index].take(piece.bytes(), piece.bytes())?.zeroed;
-        }
         ledger.newborn.push(first);
-        Some(block)
+        Some(self.place_humongous(&mut ledger, Span::at(self.spaces[first].reserved().start, bytes)))
+    }
+
+    /// Gives an object the free regions that it covers.
+    pub fn place_humongous(&self, ledger: &mut Ledger, object: Span) -> Block {
+        let mut zeroed = true;
+        for piece in object.pieces(self.size) {
+            let index = self.index_at(piece.start);
+            self.assign(ledger, index, if piece.start == object.start { Role::Humongous } else { Role::Continued });
+            zeroed &= self.spaces[index].take(piece.bytes(), piece.bytes()).is_some_and(|block| block.zeroed);
+        }
+        Block { span: object, zeroed }
     }
 
     /// Sets the capacity to about `bytes`, gives the kernel the pages of any regions too many, and returns it.

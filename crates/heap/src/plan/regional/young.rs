@@ -30,7 +30,9 @@ impl Destinations for Targets<'_> {
         let (role, limit) =
             if generation == Generation::Old { (Role::Old, usize::MAX) } else { (Role::Survivor, self.survivor_limit) };
         let block = self.plan.regions.take(role, least, wanted, limit, true)?;
-        self.core.pager.expect_copies(&block);
+        if block.zeroed {
+            self.core.pager.expect_copies(block.span);
+        }
         Some(block.span)
     }
 
