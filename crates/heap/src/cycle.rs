@@ -31,6 +31,7 @@ use crate::references::SoftPolicy;
 use crate::work::gang::Gang;
 use crate::work::safepoint::STOP;
 use crate::work::trace::Crew;
+use crate::work::without_unwinding;
 use crate::{Cause, Config, Event, KB, MB, Span, World, os};
 
 /// The young bytes that one step scans, and the heap bytes whose marks one step clears.
@@ -130,7 +131,7 @@ impl Cycle {
 
     pub fn start_thread(core: &Arc<Core>) -> io::Result<()> {
         let (builder, shared) = (std::thread::Builder::new().name("GC Main Marker".into()), Arc::clone(core));
-        *core.cycle.thread.lock() = Some(builder.spawn(move || run_in_background(&shared))?);
+        *core.cycle.thread.lock() = Some(builder.spawn(move || without_unwinding(|| run_in_background(&shared)))?);
         Ok(())
     }
 
@@ -262,7 +263,7 @@ impl<'a> Driver<'a> {
         let whole = Record::begin(core, id, Kind::Cycle, Cause::Concurrent, None);
         self.phase(id, Phase::ScanRoots, || self.scan_young_step())?;
         self.phase(id, Phase::Mark, || !self.mark_step())?;
-        let deadline = core.now() + core.config.cms.max_preclean;
+        let deadline = core.now().saturating_add(core.config.cms.max_preclean);
         self.phase(id, Phase::Preclean, || self.preclean_step() && core.now() < deadline)?;
         self.remark(id)?;
         self.phase(id, if is_cms { Phase::Sweep } else { Phase::Rebuild }, || self.plan.reclaim_step(core))?;

@@ -31,6 +31,8 @@ use crate::{
 /// No heap lies below this address, which leaves references the same room for a boot space under every setting.
 const BOOT_SPACE_END: usize = 256 * MB;
 const LARGEST_ALIGNMENT: usize = 256;
+/// Leaves the policies room to add and multiply times.
+const LONGEST_GOAL: Duration = Duration::from_millis(u64::MAX);
 const MOST_WORKERS: usize = 1024;
 const LARGEST_RATIO: usize = 1_000_000;
 
@@ -188,6 +190,8 @@ impl Heap {
             format!("the new ratio and the survivor ratio must be from 1 to {LARGEST_RATIO}")
         } else if [config.parallel_threads, config.concurrent_threads].iter().any(|n| !(1..=MOST_WORKERS).contains(n)) {
             format!("a pause and a concurrent cycle must each have from 1 to {MOST_WORKERS} workers")
+        } else if config.pause_goal.max(g1.pause_interval) > Some(LONGEST_GOAL) {
+            format!("the pause goal and its interval must be at most {LONGEST_GOAL:?}")
         } else if let Some(percentage) = percentages.into_iter().find(|&percentage| percentage > 100) {
             format!("a percentage is {percentage}, and must be at most 100")
         } else {

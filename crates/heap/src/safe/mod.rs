@@ -50,6 +50,7 @@ use std::thread::ThreadId;
 use parking_lot::Mutex;
 
 use crate::event::Snapshot;
+use crate::work::without_unwinding;
 use crate::{CollectorStats, Config, Event, HeapError, Mutator, RootVisitor, Runtime};
 use layout::Layouts;
 pub use layout::{Layout, Shape};
@@ -120,9 +121,17 @@ impl Heap {
     /// # Panics
     /// If this thread is attached already, and not within [`Thread::blocking`]: a pause would wait for it for ever.
     pub fn attach(&self) -> Thread {
-        let is_first = self.0.running.lock().insert(std::thread::current().id());
-        assert!(is_first, "this thread is already attached to the heap");
+        assert!(self.start_running(), "this thread is already attached to the heap");
         Thread::attach(self.clone())
+    }
+
+    /// False if this thread was running already.
+    fn start_running(&self) -> bool {
+        self.0.running.lock().insert(std::thread::current().id())
+    }
+
+    fn stop_running(&self) {
+        self.0.running.lock().remove(&std::thread::current().id());
     }
 
     /// The present sizes of eden, the survivor space and the old generation.
@@ -153,22 +162,4 @@ impl<L: Fn(&Event<'_>) + Send + Sync> Runtime for Embedder<L> {
     fn event(&self, event: &Event<'_>) {
         without_unwinding(|| self.0(event));
     }
-}
-
-/// Ends the process if `body` panics, since a collection that is left half done must not be survived.
-#[inline(always)]
-fn without_unwinding<R>(body: impl FnOnce() -> R) -> R {
-    struct Abort;
-
-    impl Drop for Abort {
-        fn drop(&mut self) {
-            std::process::abort();
-        }
-    }
-
-    // Not `catch_unwind`, which passes the result through memory and so doubles the cost of an allocation.
-    let unless_forgotten = Abort;
-    let result = body();
-    std::mem::forget(unless_forgotten);
-    result
 }

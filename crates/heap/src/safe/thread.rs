@@ -7,7 +7,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::layout::{self, Layouts, WEAK};
-use super::{Heap, HeapId, Layout, Object, Shape, without_unwinding};
+use super::{Heap, HeapId, Layout, Object, Shape};
+use crate::work::without_unwinding;
 use crate::{Cause, Mutator, ObjRef, OutOfMemory, RootVisitor};
 
 /// One thread's access to a [`Heap`], from [`Heap::attach`].
@@ -291,25 +292,28 @@ impl Thread {
     }
 
     /// Runs something that may wait, without holding up pauses meanwhile.
+    ///
+    /// # Panics
+    /// If `body` attaches to this heap, and is still attached when it returns.
     pub fn blocking<R>(&mut self, body: impl FnOnce() -> R) -> R {
         /// Returns to the heap even if `body` panics.
         struct Away<'t>(&'t mut Thread);
 
         impl Drop for Away<'_> {
             fn drop(&mut self) {
-                self.0.heap.0.running.lock().insert(std::thread::current().id());
                 self.0.state.mutator.leave_native();
+                let is_alone = self.0.heap.start_running();
+                assert!(
+                    is_alone || std::thread::panicking(),
+                    "a thread that was attached within `blocking` outlives it"
+                );
             }
         }
 
-        self.stop_running();
+        self.heap.stop_running();
         self.state.mutator.enter_native();
         let _away = Away(self);
         body()
-    }
-
-    fn stop_running(&self) {
-        self.heap.0.running.lock().remove(&std::thread::current().id());
     }
 
     /// Collects the young generation.
@@ -332,7 +336,7 @@ fn mismatch(layout: Layout, wanted: fmt::Arguments<'_>) -> ! {
 
 impl Drop for Thread {
     fn drop(&mut self) {
-        self.stop_running();
+        self.heap.stop_running();
         // Its locals may be visited until this returns.
         self.state.mutator.detach();
     }

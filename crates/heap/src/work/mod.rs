@@ -24,3 +24,21 @@ mod sync {
     /// How often a worker looks for work before it sleeps: about a hundred microseconds, the cost of being woken.
     pub const SPINS: usize = 6000;
 }
+
+/// Ends the process if `body` panics, since a collection that is left half done must not be survived.
+#[inline(always)]
+pub fn without_unwinding<R>(body: impl FnOnce() -> R) -> R {
+    struct Abort;
+
+    impl Drop for Abort {
+        fn drop(&mut self) {
+            std::process::abort();
+        }
+    }
+
+    // Not `catch_unwind`, which passes the result through memory and so doubles the cost of an allocation.
+    let unless_forgotten = Abort;
+    let result = body();
+    std::mem::forget(unless_forgotten);
+    result
+}

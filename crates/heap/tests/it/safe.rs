@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Barrier};
+use std::time::Duration;
 
 use tenure_heap::safe::{Heap, Layout, Local, Object, Root, Shape, Thread, Weak};
 use tenure_heap::{Collectors, Config, Event, HeapError, KB, MB, OutOfMemory};
@@ -103,6 +104,9 @@ fn a_wrong_index_shape_or_local_is_refused_and_harms_nothing() {
     assert_refused("scope has ended", || thread.alloc(link, &[ended]).is_ok());
     assert_refused("already attached", || heap.attach());
     assert_refused("while away", || thread.blocking(|| panic!("while away")));
+    let mut escaped = None;
+    assert_refused("outlives it", || thread.blocking(|| escaped = Some(heap.attach())));
+    drop(escaped);
     thread.blocking(|| heap.attach().collect());
     thread.collect();
     assert_eq!(sum(thread.get(list)), 45);
@@ -212,7 +216,10 @@ fn a_full_heap_is_an_error_that_can_be_recovered_from() {
 
 #[test]
 fn extreme_settings_are_refused_or_work() {
-    let setters: [fn(&mut Config, usize); 22] = [
+    fn time(value: usize) -> Duration {
+        if value == usize::MAX { Duration::MAX } else { Duration::from_millis(value as u64) }
+    }
+    let setters: [fn(&mut Config, usize); 28] = [
         |config, value| config.initial_heap = value,
         |config, value| (config.initial_heap, config.max_heap) = (0, value),
         |config, value| config.initial_young = Some(value),
@@ -232,13 +239,19 @@ fn extreme_settings_are_refused_or_work() {
         |config, value| config.concurrent_threads = value,
         |config, value| config.time_ratio = value as u32,
         |config, value| (config.samples_per_second, config.greatest_sample_gap) = (1000, value),
+        |config, value| config.pause_goal = Some(time(value)),
+        |config, value| config.g1.pause_interval = Some(time(value)),
+        |config, value| config.cms.wait = time(value),
+        |config, value| config.cms.max_preclean = time(value),
+        |config, value| config.soft_millis_per_mb = value as u64,
+        |config, value| config.promoted_padding = value as u32,
         |config, value| config.g1.region_size = Some(value),
         |config, value| (config.g1.min_young_percent, config.g1.reserve_percent) = (value, value),
         |config, value| (config.g1.max_young_percent, config.g1.mixed_count_target) = (value, value),
     ];
     for collectors in [Collectors::ParNew, Collectors::Parallel, Collectors::Cms, Collectors::G1] {
         for (number, set) in setters.into_iter().enumerate() {
-            for value in [0, 1, 100, 64 * KB + 1, usize::MAX] {
+            for value in [0, 1, 100, 64 * KB + 1, usize::MAX - 1, usize::MAX] {
                 let mut config = Config { explicit_concurrent: true, ..config(collectors, 4) };
                 set(&mut config, value);
                 eprintln!("{collectors:?}, with setter {number} given {value}");
