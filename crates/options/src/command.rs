@@ -96,16 +96,22 @@ pub struct Tool {
     /// `module/class`.
     main: &'static str,
     compiles: bool,
+    /// An option and its value, for a command line that lacks the option.
+    default: Option<[&'static str; 2]>,
 }
 
 impl Tool {
     pub const fn new(name: &'static str, main: &'static str) -> Tool {
-        Tool { name, main, compiles: false }
+        Tool { name, main, compiles: false, default: None }
     }
 
     /// It works on a class path of the user's, and sees all of the JDK's modules.
     pub const fn compiles(self) -> Tool {
         Tool { compiles: true, ..self }
+    }
+
+    pub const fn by_default(self, option: &'static str, value: &'static str) -> Tool {
+        Tool { default: Some([option, value]), ..self }
     }
 }
 
@@ -191,6 +197,12 @@ impl Command {
                 }
             }
         }
+        let gives = |option: &str| {
+            own.iter().any(|it| it.as_bytes().split(|&byte| byte == b'=').next() == Some(option.as_bytes()))
+        };
+        // The tools take a long option with one dash too.
+        let default = tool.default.filter(|[option, _]| !gives(option) && !gives(&option[1..]));
+        own.splice(..0, default.into_iter().flatten().map(OsString::from));
         let mut host = host.clone();
         host.variables.remove("JDK_JAVA_OPTIONS");
         if let Some(path) = host.variables.remove("CLASSPATH") {

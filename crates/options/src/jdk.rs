@@ -61,7 +61,11 @@ impl Jdk {
         let home = home.canonicalize().map_err(|error| unfit(&format!("cannot be opened: {error}")))?;
         let facts = std::fs::read_to_string(home.join("release")).unwrap_or_default();
         let version = facts.lines().find_map(|line| line.strip_prefix("JAVA_VERSION="));
-        let version = version.ok_or_else(|| unfit("is not a JDK: it has no `release` file that gives a version"))?;
+        let version =
+            version.ok_or_else(|| match ["lib/rt.jar", "jre/lib/rt.jar"].iter().any(|it| home.join(it).exists()) {
+                true => unfit("is Java 8 or earlier, which Tenure does not support"),
+                false => unfit("is not a JDK: it has no `release` file that gives a version"),
+            })?;
         let version = version.trim().trim_matches('"').to_owned();
         let feature = version.strip_prefix("1.").unwrap_or(&version).split(|c: char| !c.is_ascii_digit()).next();
         let release = feature.and_then(|feature| feature.parse().ok()).filter(|release| SUPPORTED.contains(release));

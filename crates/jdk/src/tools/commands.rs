@@ -26,6 +26,10 @@ struct Arguments<'a> {
 }
 
 impl Arguments<'_> {
+    fn file(&self) -> String {
+        tenure_options::with_process_id(&self.operand)
+    }
+
     fn has(&self, switch: &str) -> bool {
         self.switches.contains(&switch)
     }
@@ -69,7 +73,7 @@ pub(crate) const COMMANDS: &[Command] = &[
         c"Write the heap to a file, in the HPROF format.",
         &[ALL_OBJECTS, PARALLEL, OVERWRITE, Parameter(c"filename", c"The file.")],
         |thread, given| {
-            Ok(hprof::dump_and_report(thread, given.operand.as_ref(), !given.has("-all"), given.has("-overwrite")))
+            Ok(hprof::dump_and_report(thread, given.file().as_ref(), !given.has("-all"), given.has("-overwrite")))
         },
     ),
     light(c"GC.heap_info", c"Print the usage of each memory pool.", &[], |_, _| Ok(reports::heap_info())),
@@ -101,7 +105,7 @@ pub(crate) const COMMANDS: &[Command] = &[
         c"Write every thread's stack to a file, virtual threads included. Needs JDK 21 or later.",
         &[OVERWRITE, Parameter(c"-format", c"plain or json."), Parameter(c"filepath", c"The file.")],
         |thread, given| {
-            reports::threads_to_file(thread, &given.operand, given.has("-format=json"), given.has("-overwrite"))
+            reports::threads_to_file(thread, &given.file(), given.has("-format=json"), given.has("-overwrite"))
         },
     ),
     light(c"Thread.vthread_pollers", c"Print the pollers of virtual threads' I/O. Needs JDK 25.", &[], |thread, _| {

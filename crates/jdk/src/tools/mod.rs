@@ -15,7 +15,7 @@ pub use self::paths::root_paths;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use tenure_options::say;
+use tenure_options::{say, with_process_id};
 use tenure_runtime::{Observer, Thread, vm};
 
 /// Where tools look, whatever `java.io.tmpdir` says.
@@ -47,17 +47,17 @@ fn own_user() -> libc::uid_t {
 
 /// Does what the flags ask at the first `OutOfMemoryError`.
 pub(crate) fn out_of_memory(thread: &mut Thread, message: &str) {
-    let (flags, pid) = (&vm().options.flags, std::process::id().to_string());
+    let flags = &vm().options.flags;
     if flags.heap_dump_on_out_of_memory_error {
-        let mut path = PathBuf::from(flags.heap_dump_path.replace("%p", &pid));
+        let mut path = PathBuf::from(with_process_id(&flags.heap_dump_path));
         if path.is_dir() || flags.heap_dump_path.is_empty() {
-            path.push(format!("java_pid{pid}.hprof"));
+            path.push(with_process_id("java_pid%p.hprof"));
         }
         say!("java.lang.OutOfMemoryError: {message}");
         say!("{}", hprof::dump_and_report(thread, &path, false, false).trim_end());
     }
     if !flags.on_out_of_memory_error.is_empty() {
-        let command = flags.on_out_of_memory_error.replace("%p", &pid);
+        let command = with_process_id(&flags.on_out_of_memory_error);
         say!("#\n# java.lang.OutOfMemoryError: {message}\n#   Executing /bin/sh -c \"{command}\"...");
         if let Err(error) = thread.blocking(|| std::process::Command::new("/bin/sh").args(["-c", &command]).status()) {
             say!("#   It could not be started: {error}");

@@ -35,6 +35,9 @@ fn an_unfit_folder_is_refused_with_the_reason() {
     let root = tempfile::tempdir().unwrap();
     let refusal = || Jdk::at(root.path(), "a test").unwrap_err().0;
     assert!(refusal().contains("is not a JDK"));
+    fs::create_dir(root.path().join("lib")).unwrap();
+    fs::write(root.path().join("lib/rt.jar"), "").unwrap();
+    assert!(refusal().contains("is Java 8 or earlier"));
     make_jdk(root.path(), "1.8.0_402");
     assert!(refusal().contains("is Java 1.8.0_402"));
 }

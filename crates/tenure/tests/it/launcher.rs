@@ -253,6 +253,8 @@ tests! {
         run(tool("javac").args(["-J-showversion", "-d", "."]).arg(data("launcher/Actions.java"))).succeeds().mentions("Tenure");
         run(tool("jar").args(["cfe", "a.jar", "Actions", "Actions.class"])).succeeds();
         run(tool("java").args(["-jar", "a.jar", "child"])).succeeds().mentions("Tenure");
+        folder.write("ask.jsh", "System.out.println(System.getProperty(\"java.vm.name\"))\n/exit\n");
+        run(tool("jshell").args(["-J-Djava.util.prefs.userRoot=.", "ask.jsh"])).succeeds().mentions("Tenure");
         assert!(!folder.path.join("home/lib/server").exists());
     }
 

@@ -122,8 +122,8 @@ fn see_the_process(jdk: &Path) {
 fn work_when_the_heap_is_full() {
     let subject = Subject::start(&JDK, "-XX:+UseSerialGC -Dfull=true");
     subject.tool("jstack PID").succeeds().mentions("Subject.waitWithFullHeap");
-    subject.tool("jcmd PID GC.heap_dump -parallel=2 filename=full.hprof").succeeds();
-    assert!(is_dump(&subject.folder.path().join("full.hprof")));
+    subject.tool("jcmd PID GC.heap_dump -parallel=2 filename=full-%p.hprof").succeeds();
+    assert!(is_dump(&subject.folder.path().join(format!("full-{}.hprof", subject.child.id()))));
 }
 
 fn outlast_a_lack_of_descriptors() {

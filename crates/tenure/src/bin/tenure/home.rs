@@ -32,7 +32,8 @@ const TOOLS: &[Tool] = &[
     Tool::new("jpackage", "jdk.jpackage/jdk.jpackage.main.Main"),
     Tool::new("jps", "jdk.jcmd/sun.tools.jps.Jps"),
     Tool::new("jrunscript", "java.scripting/com.sun.tools.script.shell.Main").compiles(),
-    Tool::new("jshell", "jdk.jshell/jdk.internal.jshell.tool.JShellToolProvider"),
+    // Otherwise it runs snippets in a second VM, under a debugger.
+    Tool::new("jshell", "jdk.jshell/jdk.internal.jshell.tool.JShellToolProvider").by_default("--execution", "local"),
     Tool::new("jstack", "jdk.jcmd/sun.tools.jstack.JStack"),
     Tool::new("jstat", "jdk.jcmd/sun.tools.jstat.Jstat"),
     Tool::new("jstatd", "jdk.jstatd/sun.tools.jstatd.Jstatd"),
