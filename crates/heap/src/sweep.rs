@@ -81,6 +81,7 @@ impl FreeLists {
 
     /// From `least` to `wanted` bytes. Sweeps on, if what has been swept has no room.
     pub fn take(&mut self, least: usize, wanted: usize) -> Option<Span> {
+        debug_assert!(least <= wanted);
         let chunk = loop {
             if let Some(chunk) = self.find(least, wanted) {
                 break chunk;
@@ -94,10 +95,10 @@ impl FreeLists {
         Some(Span { start: chunk.start, end })
     }
 
-    /// Moves chunks to `borrower` until that has `bytes`, a power of two, or these lists have none left.
+    /// Moves chunks to `borrower` until that has `bytes`, a power of two, or these lists have none left. No chunk is cut small.
     pub fn lend(&mut self, borrower: &mut Self, bytes: usize) {
         while borrower.listed < bytes
-            && let Some(span) = self.take(SMALLEST_CHUNK, bytes)
+            && let Some(span) = self.take(SMALLEST_CHUNK, bytes.max(ROOMY_CHUNK))
         {
             borrower.add(span);
         }

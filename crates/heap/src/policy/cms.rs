@@ -69,6 +69,8 @@ pub struct FullCollection {
     pub is_pressing: bool,
     /// It is the last attempt before running out of memory.
     pub is_last_resort: bool,
+    /// Both survivor spaces hold objects. No young collection can run again until one has been emptied.
+    pub is_stuck: bool,
     /// The full collections before it since the last compaction or finished cycle.
     pub earlier: usize,
 }
@@ -77,6 +79,7 @@ pub struct FullCollection {
 pub fn compacts(full: FullCollection, config: &CmsConfig) -> bool {
     config.compact_at_full && (full.is_pressing || full.earlier >= config.fulls_before_compaction)
         || full.is_last_resort && config.compact_when_clearing_soft
+        || full.is_stuck
 }
 
 #[cfg(test)]

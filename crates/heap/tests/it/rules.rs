@@ -6,7 +6,7 @@ use tenure_heap::event::{Kind, Snapshot};
 use tenure_heap::safe::Heap;
 use tenure_heap::{Collectors, Config, HeapError, KB, MB, OutOfMemory, Root};
 
-use crate::toy::{Thread, Vm, config, element, with_every_collector};
+use crate::toy::{REGISTERS, Thread, Vm, config, element, with_every_collector};
 
 fn with_young(collectors: Collectors, heap_megabytes: usize, young_megabytes: usize) -> Config {
     let young = Some(young_megabytes * MB);
@@ -190,4 +190,48 @@ fn g1_moves_humongous_objects_rather_than_run_out_of_memory() {
         thread.registers[1] = thread.field(register, element(length - 1)).map(|node| node.raw());
         assert_eq!(thread.field(1, 8).map(|object| object.raw()), thread.registers[register]);
     }
+}
+
+#[test]
+fn cms_workers_that_promote_object_by_object_waste_no_room() {
+    for object_alignment in [8, 256] {
+        let young = with_young(Collectors::Cms, 40, 10);
+        let mut config = Config { object_alignment, parallel_threads: 2, max_tenuring_threshold: 0, ..young };
+        config.stress.fail_promotion_every = usize::MAX;
+        let mut thread = Vm::new(config).attach();
+        (0..REGISTERS).for_each(|register| thread.new_instance(register, thread.vm.node));
+        thread.young_collection();
+        assert_eq!(thread.vm.kinds(), [Kind::Young]);
+        assert!(thread.vm.used(Snapshot::OLD) < 64 * KB);
+    }
+}
+
+fn cms_that_only_sweeps() -> Box<Thread> {
+    let mut config = Config { pretenure_threshold: Some(6 * MB), ..with_young(Collectors::Cms, 18, 10) };
+    (config.cms.compact_at_full, config.cms.occupancy_only, config.cms.initiating_percent) = (false, true, 100);
+    Vm::new(config).attach()
+}
+
+#[test]
+fn cms_compacts_when_a_sweep_has_left_no_survivor_space_empty() {
+    let mut thread = cms_that_only_sweeps();
+    thread.new_array(3, thread.vm.bytes, 6 * MB).unwrap();
+    thread.ballast(0, 512 * KB).unwrap();
+    thread.new_array(2, thread.vm.bytes, 4 * MB).unwrap();
+    thread.young_collection();
+    thread.registers[2] = None;
+    (0..2).for_each(|_| thread.young_collection());
+    assert_eq!(thread.vm.kinds(), [Kind::Young, Kind::FullSweep, Kind::Full, Kind::Young]);
+}
+
+#[test]
+fn sweeps_let_the_guarantee_forget_a_large_promotion() {
+    let mut thread = cms_that_only_sweeps();
+    thread.new_array(0, thread.vm.bytes, 5 * MB).unwrap();
+    thread.young_collection();
+    thread.new_array(1, thread.vm.bytes, 5 * MB).unwrap();
+    thread.registers[1] = None;
+    (0..20).for_each(|_| thread.young_collection());
+    let kinds = thread.vm.kinds();
+    assert_eq!([kinds[1], kinds[kinds.len() - 1]], [Kind::FullSweep, Kind::Young]);
 }

@@ -19,9 +19,10 @@ impl Generational {
         let is_last_resort = reason == Some(Reason::LastResort);
         let is_pressing =
             cause != Cause::Allocation || !matches!(reason, Some(Reason::NoRoom { .. } | Reason::LastResort));
+        let is_stuck = reason == Some(Reason::SurvivorsOccupied);
         let earlier = self.history.lock().sweeps;
         let compacts = !self.collectors.is_cms()
-            || cms::compacts(cms::FullCollection { is_pressing, is_last_resort, earlier }, &core.config.cms);
+            || cms::compacts(cms::FullCollection { is_pressing, is_last_resort, is_stuck, earlier }, &core.config.cms);
         let workers = if self.collectors == Collectors::Parallel { core.gang.size() } else { 1 };
 
         let mut record = world.begin(if compacts { Kind::Full } else { Kind::FullSweep }, cause, reason);
@@ -73,6 +74,7 @@ impl Generational {
             while lists.free.sweep_step() {}
         }
         self.old.resize_swept(self.old_capacity(core, self.old.used(), record));
+        self.learn_from_full(self.young_live(core), record);
         record.step(core, "Sweep");
     }
 
@@ -80,7 +82,7 @@ impl Generational {
     fn compact(&self, world: &World<'_>, workers: usize, request: usize, record: &mut Record) {
         let (core, tables) = (world.core, world.core.tables);
         let (old, young) = (self.old.walkable(), self.young_spaces());
-        let young_live: usize = young.iter().map(|space| tables.bitmap.marked_bytes(space.used())).sum();
+        let young_live = self.young_live(core);
         let spare = self.old.reserved().bytes().saturating_sub(tables.bitmap.marked_bytes(old) + young_live + request);
         let is_thorough =
             record.collection.reason == Some(Reason::LastResort) || record.collection.cause == Cause::Diagnostic;
@@ -120,11 +122,21 @@ impl Generational {
         }
         self.old.resize_compacted(core, top, self.old_capacity(core, top - old.start, record));
         record.collection.promoted = top - old_live_end;
+        self.learn_from_full(young_live, record);
+        self.follow_old(core);
+    }
+
+    /// Notes what a young collection would have promoted, if the guarantee forbade it. Without this sample, a promotion
+    /// long past could forbid young collections for ever.
+    fn learn_from_full(&self, young_live: usize, record: &Record) {
         if matches!(record.collection.reason, Some(Reason::NoGuarantee { .. })) {
-            // Without this sample, a promotion long past could forbid young collections for ever.
             self.history.lock().promoted.add(young_live.saturating_sub(self.to().capacity()) as f64);
         }
-        self.follow_old(core);
+    }
+
+    /// The marked bytes of the young generation.
+    fn young_live(&self, core: &Core) -> usize {
+        self.young_spaces().iter().map(|space| core.tables.bitmap.marked_bytes(space.used())).sum()
     }
 
     /// The capacity for an old generation that a collection has left with `used` bytes.
