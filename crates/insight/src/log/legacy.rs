@@ -23,7 +23,7 @@ macro_rules! put {
 
 pub struct Legacy {
     sink: Sink,
-    /// Whether it is kept off standard output for now.
+    /// Whether it is being kept off standard output.
     pub is_silenced: bool,
     text: String,
     flags: Flags,
